@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.25)
+project(graphmill VERSION 0.1.0 LANGUAGES CXX)
+
+option(GRAPHMILL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/layer.cmake)
+
+# From the bottom up: a folder may include only what it names here.
+graphmill_layer(lib/support PUBLIC fmt::fmt)
+graphmill_layer(lib/tensor OPTIMISED PUBLIC lib_support PRIVATE hwy::hwy TBB::tbb ${CMAKE_DL_LIBS})
+graphmill_layer(lib/ir PUBLIC lib_tensor)
+graphmill_layer(lib/formats PUBLIC lib_ir PRIVATE nlohmann_json::nlohmann_json ONNX::onnx_proto ZLIB::ZLIB)
+graphmill_layer(lib/ops PUBLIC lib_ir)
+graphmill_layer(lib/eval PUBLIC lib_ops)
+graphmill_layer(lib/rewrite PUBLIC lib_eval)
+graphmill_layer(lib/pipeline PUBLIC lib_rewrite lib_formats PRIVATE nlohmann_json::nlohmann_json)
+graphmill_layer(lib/convert PUBLIC lib_pipeline PRIVATE nlohmann_json::nlohmann_json)
+
+graphmill_layer(frontends PUBLIC lib_convert PRIVATE nlohmann_json::nlohmann_json ONNX::onnx)
+
+graphmill_layer(passes PUBLIC lib_convert PRIVATE re2::re2)
+
+graphmill_layer(backends PUBLIC lib_convert PRIVATE nlohmann_json::nlohmann_json ONNX::onnx_proto)
+
+target_compile_definitions(lib_support PRIVATE GRAPHMILL_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(lib_tensor PRIVATE GRAPHMILL_BLAS="${GRAPHMILL_BLAS}")
+
+add_subdirectory(apps/graphmill)
+
+if(GRAPHMILL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

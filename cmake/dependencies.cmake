@@ -1,0 +1,12 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Protobuf REQUIRED CONFIG)
+find_package(ONNX REQUIRED)
+find_package(re2 REQUIRED)
+find_package(TBB REQUIRED)
+find_package(ZLIB REQUIRED)
+
+# Not linked: see lib/tensor/gemm.cpp.
+find_library(GRAPHMILL_BLAS openblas REQUIRED)

@@ -1,0 +1,23 @@
+# The standard headers, parsed once for all layers.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/precompiled.cpp CONTENT "")
+add_library(precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
+target_link_libraries(precompiled PRIVATE fmt::fmt)
+target_precompile_headers(precompiled PRIVATE
+  <algorithm> <array> <chrono> <cmath> <filesystem> <functional> <map> <memory> <mutex> <numeric> <optional> <ranges>
+  <set> <span> <string> <unordered_map> <unordered_set> <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
+
+# graphmill_layer(<folder> [OPTIMISED] PUBLIC <targets>... PRIVATE <targets>...)
+# Makes the sources under a folder one library, named after it: lib/ir is lib_ir.
+function(graphmill_layer folder)
+  cmake_parse_arguments(PARSE_ARGV 1 layer OPTIMISED "" "PUBLIC;PRIVATE")
+  string(REPLACE / _ name ${folder})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
+  add_library(${name} STATIC ${sources} ${PROJECT_BINARY_DIR}/precompiled.cpp)
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PUBLIC ${layer_PUBLIC} PRIVATE ${layer_PRIVATE})
+  if(layer_OPTIMISED)
+    target_compile_options(${name} PRIVATE -O3)
+  else()
+    target_precompile_headers(${name} REUSE_FROM precompiled)
+  endif()
+endfunction()

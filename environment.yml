@@ -1,0 +1,21 @@
+name: graphmill
+channels: [conda-forge]
+dependencies:
+  - cxx-compiler
+  - cmake
+  - ninja
+  - ccache
+  - mold
+  - catch2
+  - cli11
+  - fmt
+  - libhwy
+  - libonnx=1.22
+  - libprotobuf
+  - nlohmann_json
+  - openblas
+  - re2
+  - tbb-devel
+  - xxhash
+  - zlib
+  - clang-tools=22

@@ -1,0 +1,117 @@
+#include "tensor/constant.h"
+
+#include <cstring>
+
+#include "tensor/parallel.h"
+
+namespace graphmill {
+namespace {
+
+struct InMemory final : Constant::Source {
+  explicit InMemory(Tensor elements) : tensor(std::move(elements)) {}
+
+  void read(int64_t first, int64_t count, std::byte* out) const override {
+    const int width = byte_width(tensor.dtype());
+    std::copy_n(tensor.bytes().data() + first * width, count * width, out);
+  }
+
+  Tensor tensor;
+};
+
+void for_each_stretch(const Constant& constant, const std::function<void(int64_t first, int64_t count)>& visit) {
+  const int64_t chunk = constant.source().chunk_size();
+  parallel_for((constant.size() + chunk - 1) / chunk,
+               [&](int64_t i) { visit(i * chunk, std::min(chunk, constant.size() - i * chunk)); });
+}
+
+/// Tries a few elements first, since a difference nearly always shows there.
+bool all_stretches(const Constant& constant, const std::function<bool(int64_t first, int64_t count)>& holds) {
+  for (int64_t first = 0, count = 64; first < constant.size(); first += count, count = constant.source().chunk_size()) {
+    if (!holds(first, std::min(count, constant.size() - first))) return false;
+  }
+  return true;
+}
+
+template <class T>
+Statistics scan(const Tensor& chunk) {
+  Statistics found;
+  const Tensor values = chunk.cast(dtype_of<T>());
+  for (const T element : values.data<T>()) {
+    const auto value = static_cast<double>(element);
+    found.min = std::min(found.min, value);
+    found.max = std::max(found.max, value);
+    found.largest_finite = std::max(found.largest_finite, std::isinf(value) ? 0 : std::abs(value));
+    found.has_nan |= std::isnan(value);
+  }
+  return found;
+}
+
+}  // namespace
+
+Constant::Constant(const Tensor& tensor)
+    : Constant(tensor.dtype(), tensor.shape(), std::make_shared<InMemory>(tensor)) {}
+
+Constant::Constant(DType dtype, Ints shape, std::shared_ptr<const Source> source)
+    : dtype_(dtype), shape_(std::move(shape)), size_(element_count(shape_)), source_(std::move(source)) {}
+
+bool Constant::is_in_memory() const { return dynamic_cast<const InMemory*>(source_.get()) != nullptr; }
+
+Constant Constant::reshaped(Ints shape) const {
+  require(element_count(shape) == size_, "cannot reshape {} to {}", shape_, shape);
+  return {dtype_, std::move(shape), source_};
+}
+
+Tensor Constant::load() const {
+  if (const auto* memory = dynamic_cast<const InMemory*>(source_.get())) return memory->tensor.reshaped(shape_);
+  Tensor tensor = Tensor::uninitialised(dtype_, shape_);
+  for_each_stretch(*this, [&](int64_t first, int64_t count) {
+    source_->read(first, count, tensor.bytes().data() + first * byte_width(dtype_));
+  });
+  return tensor;
+}
+
+Tensor Constant::read(int64_t first, int64_t count) const {
+  Tensor tensor = Tensor::uninitialised(dtype_, {count});
+  if (count > 0) source_->read(first, count, tensor.bytes().data());
+  return tensor;
+}
+
+void Constant::for_each_chunk(const std::function<void(int64_t, const Tensor&)>& visit) const {
+  for_each_stretch(*this, [&](int64_t first, int64_t count) { visit(first, read(first, count)); });
+}
+
+const Statistics& Constant::statistics() const {
+  std::call_once(source_->scanned_, [&] {
+    std::mutex mutex;
+    Statistics all;
+    for_each_chunk([&](int64_t, const Tensor& chunk) {
+      const Statistics part = with_compute_type(dtype_, [&]<class T>(T) { return scan<T>(chunk); });
+      const std::scoped_lock lock(mutex);
+      all = {std::min(all.min, part.min), std::max(all.max, part.max),
+             std::max(all.largest_finite, part.largest_finite), all.has_nan || part.has_nan};
+    });
+    source_->statistics_ = all;
+  });
+  return source_->statistics_;
+}
+
+std::optional<double> Constant::uniform_value() const {
+  if (size_ == 0) return std::nullopt;
+  const Tensor head = read(0, 1);
+  const std::size_t width = head.bytes().size();
+  const bool uniform = all_stretches(*this, [&](int64_t first, int64_t count) {
+    const Tensor chunk = read(first, count);
+    const std::byte* bytes = chunk.bytes().data();
+    return std::memcmp(bytes, head.bytes().data(), width) == 0 &&
+           std::memcmp(bytes, bytes + width, (count - 1) * width) == 0;
+  });
+  return uniform ? std::optional(head.item<double>()) : std::nullopt;
+}
+
+bool operator==(const Constant& a, const Constant& b) {
+  if (a.dtype_ != b.dtype_ || a.shape_ != b.shape_) return false;
+  return a.source_ == b.source_ ||
+         all_stretches(a, [&](int64_t first, int64_t count) { return a.read(first, count) == b.read(first, count); });
+}
+
+}  // namespace graphmill

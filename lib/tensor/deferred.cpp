@@ -1,0 +1,176 @@
+#include "tensor/deferred.h"
+
+#include "tensor/strided.h"
+#include "tensor/vector_kernels.h"
+
+namespace graphmill::deferred {
+namespace {
+
+class InFile final : public Constant::Source {
+ public:
+  InFile(std::shared_ptr<const InputFile> file, std::uint64_t offset, DType dtype)
+      : file_(std::move(file)), offset_(offset), dtype_(dtype) {}
+
+  void read(int64_t first, int64_t count, std::byte* out) const override {
+    const int64_t first_bit = first * bit_width(dtype_);
+    const auto length = static_cast<std::size_t>(packed_size(dtype_, first + count) - first_bit / 8);
+    if (bit_width(dtype_) < 8) {
+      std::vector<std::byte> packed(length);
+      file_->read(offset_ + first_bit / 8, packed);
+      return unpack_bits(dtype_, packed.data(), first_bit % 8, out, count);
+    }
+    file_->read(offset_ + first_bit / 8, {out, length});
+    if (dtype_ == DType::Bool) convert_elements(DType::UInt8, out, DType::Bool, out, count);  // a file may hold a 2
+  }
+
+ private:
+  std::shared_ptr<const InputFile> file_;
+  std::uint64_t offset_;
+  DType dtype_;
+};
+
+class Encoded final : public Constant::Source {
+ public:
+  Encoded(Constant input, Encoder encoder) : input_(std::move(input)), encoder_(std::move(encoder)) {}
+
+  void read(int64_t first, int64_t count, std::byte* out) const override {
+    encoder_(first, input_.read(first, count), out);
+  }
+  int64_t chunk_size() const override { return input_.source().chunk_size(); }
+
+ private:
+  Constant input_;
+  Encoder encoder_;
+};
+
+/// A chunk is a few columns of the matrix, which are read in bands of rows and turned while they are in the cache.
+class TransposedMatrix final : public Constant::Source {
+ public:
+  explicit TransposedMatrix(Constant matrix)
+      : matrix_(std::move(matrix)), rows_(matrix_.shape()[0]), columns_(matrix_.shape()[1]) {}
+
+  const Constant& matrix() const { return matrix_; }
+
+  void read(int64_t first, int64_t count, std::byte* out) const override {
+    const int width = byte_width(matrix_.dtype());
+    for (const int64_t end = first + count; first < end;) {
+      const int64_t top = first % rows_;
+      const int64_t height = std::min(rows_ - top, end - first);
+      const int64_t columns = height == rows_ ? (end - first) / rows_ : 1;
+      read_block(top, height, first / rows_, columns, out);
+      first += height * columns;
+      out += height * columns * width;
+    }
+  }
+
+  int64_t chunk_size() const override {
+    // Each row costs a system call, so take long pieces of the rows.
+    constexpr int64_t most_elements = 1 << 22;
+    return rows_ * std::max<int64_t>(most_elements / rows_ / 8, 1) * 8;
+  }
+
+ private:
+  void read_block(int64_t top, int64_t height, int64_t left, int64_t columns, std::byte* out) const {
+    const int width = byte_width(matrix_.dtype());
+    const int64_t band_rows = std::min(height, std::max<int64_t>(default_chunk / columns / 64, 1) * 64);
+    const Tensor band = Tensor::uninitialised(matrix_.dtype(), {band_rows, columns});
+    for (int64_t done = 0; done < height; done += band_rows) {
+      const int64_t rows = std::min(band_rows, height - done);
+      const int64_t rows_per_read = columns == columns_ ? rows : 1;
+      for (int64_t row = 0; row < rows; row += rows_per_read) {
+        matrix_.source().read((top + done + row) * columns_ + left, rows_per_read * columns,
+                              band.bytes().data() + row * columns * width);
+      }
+      transpose_matrix(band.bytes().data(), columns, out + done * width, height, rows, columns, width);
+    }
+  }
+
+  Constant matrix_;
+  int64_t rows_;
+  int64_t columns_;
+};
+
+/// Any other permutation, which is rare and is done in one piece.
+class Permuted final : public Constant::Source {
+ public:
+  Permuted(Constant input, Ints perm) : input_(std::move(input)), perm_(std::move(perm)) {}
+
+  void read(int64_t first, int64_t count, std::byte* out) const override {
+    Constant(graphmill::transposed(input_.load(), perm_)).source().read(first, count, out);
+  }
+  int64_t chunk_size() const override { return (input_.size() + 7) / 8 * 8; }
+
+ private:
+  Constant input_;
+  Ints perm_;
+};
+
+Constant defer(DType dtype, Ints shape, std::shared_ptr<const Constant::Source> source) {
+  constexpr int64_t largest_computed_at_once = 256;
+  Constant constant(dtype, std::move(shape), std::move(source));
+  return constant.size() <= largest_computed_at_once ? constant.load() : constant;
+}
+
+template <class T>
+void scale_chunk(int64_t first, std::span<T> values, int64_t inner, const std::vector<T>& factors) {
+  for (int64_t done = 0; done < std::ssize(values);) {
+    const int64_t run = std::min(inner - (first + done) % inner, std::ssize(values) - done);
+    const T factor = factors[(first + done) / inner % factors.size()];
+    for (T& value : values.subspan(done, run)) value *= factor;
+    done += run;
+  }
+}
+
+}  // namespace
+
+Constant in_file(std::shared_ptr<const InputFile> file, std::uint64_t offset, DType dtype, Ints shape) {
+  const std::uint64_t length = packed_size(dtype, element_count(shape));
+  if (offset > file->size() || length > file->size() - offset) {
+    fail("{} bytes are needed at offset {}, but {} has only {}; was it copied whole?", length, offset,
+         file->path().string(), file->size());
+  }
+  return defer(dtype, std::move(shape), std::make_shared<InFile>(std::move(file), offset, dtype));
+}
+
+Constant encoded(const Constant& x, DType dtype, Encoder encoder) {
+  return defer(dtype, x.shape(), std::make_shared<Encoded>(x, std::move(encoder)));
+}
+
+Constant cast(const Constant& x, DType dtype, Overflow overflow) {
+  if (dtype == x.dtype() && overflow != Overflow::Saturate) return x;
+  if (const auto* turned = dynamic_cast<const TransposedMatrix*>(&x.source())) {  // cast while a band is in the cache
+    return transposed(cast(turned->matrix(), dtype, overflow), {1, 0}).reshaped(x.shape());
+  }
+  return encoded(x, dtype, [=](int64_t, const Tensor& chunk, std::byte* out) {
+    convert_elements(chunk.dtype(), chunk.bytes().data(), dtype, out, chunk.size(), overflow);
+  });
+}
+
+Constant transposed(const Constant& x, const Ints& perm) {
+  Ints shape = picked(x.shape(), perm);
+  Ints moved = perm;
+  std::erase_if(moved, [&](int64_t axis) { return x.shape()[axis] == 1; });
+  const auto turn = std::ranges::is_sorted_until(moved);
+  if (turn == moved.end() || x.size() == 0) return x.reshaped(shape);
+  if (!std::is_sorted(turn, moved.end()) || moved.back() > moved.front()) {
+    return defer(x.dtype(), shape, std::make_shared<Permuted>(x, perm));
+  }
+  const int64_t rows = element_count(picked(x.shape(), Ints(turn, moved.end())));
+  const auto* turned = dynamic_cast<const TransposedMatrix*>(&x.source());
+  if (turned && turned->matrix().shape()[1] == rows) return turned->matrix().reshaped(shape);
+  return defer(x.dtype(), shape, std::make_shared<TransposedMatrix>(x.reshaped({rows, x.size() / rows})));
+}
+
+Constant scaled(const Constant& x, int64_t axis, const Tensor& factors) {
+  const int64_t inner = factors.size() == 1 ? x.size() : AxisSplit(x.shape(), axis).inner;
+  return with_float_type(x.dtype(), [&]<class T>(T) {
+    return encoded(x, x.dtype(),
+                   [inner, values = factors.values<T>()](int64_t first, const Tensor& chunk, std::byte* out) {
+                     const Tensor wide = chunk.cast(dtype_of<T>());
+                     scale_chunk(first, wide.data<T>(), inner, values);
+                     convert_elements(wide.dtype(), wide.bytes().data(), chunk.dtype(), out, chunk.size());
+                   });
+  });
+}
+
+}  // namespace graphmill::deferred

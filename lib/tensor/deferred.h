@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "support/file.h"
+#include "tensor/constant.h"
+
+// Ways to describe a constant without touching a byte of it. A small result is computed at once.
+namespace graphmill::deferred {
+
+/// Little-endian elements at `offset`; those narrower than a byte are packed. Refuses a file that is too short.
+Constant in_file(std::shared_ptr<const InputFile> file, std::uint64_t offset, DType dtype, Ints shape);
+
+Constant cast(const Constant& x, DType dtype, Overflow overflow = Overflow::Allow);
+Constant transposed(const Constant& x, const Ints& perm);
+
+/// A float constant times one factor for each position along `axis`, or one for all.
+Constant scaled(const Constant& x, int64_t axis, const Tensor& factors);
+
+/// The element-wise rule behind casts, scaling and quantisation: given a chunk of the input, which starts at element
+/// `first`, it fills `out` with as many elements.
+using Encoder = std::function<void(int64_t first, const Tensor& chunk, std::byte* out)>;
+Constant encoded(const Constant& x, DType dtype, Encoder encoder);
+
+}  // namespace graphmill::deferred

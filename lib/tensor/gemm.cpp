@@ -1,0 +1,70 @@
+#include "tensor/gemm.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <climits>
+#include <filesystem>
+#include <type_traits>
+
+namespace graphmill {
+namespace {
+
+using std::int64_t;
+
+/// OpenBLAS is loaded on first use: linking it would add its start-up time to every conversion, and few need it.
+void* blas_symbol(const char* name) {
+  static void* const library = [] {
+    void* built_with = ::dlopen(GRAPHMILL_BLAS, RTLD_LAZY);
+    return built_with ? built_with : ::dlopen(std::filesystem::path(GRAPHMILL_BLAS).filename().c_str(), RTLD_LAZY);
+  }();
+  return library ? ::dlsym(library, name) : nullptr;
+}
+
+template <class T>
+bool blas_product(const Gemm& gemm, const T* a, const T* b, T* c) {
+  constexpr int64_t smallest_worthwhile = 1 << 15;
+  if (std::max({gemm.rows, gemm.columns, gemm.depth}) > INT_MAX) return false;
+  if (gemm.rows * gemm.columns * gemm.depth < smallest_worthwhile) return false;
+
+  using Function = void(int, int, int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
+  static auto* const function =
+      reinterpret_cast<Function*>(blas_symbol(sizeof(T) == 4 ? "cblas_sgemm" : "cblas_dgemm"));
+  if (!function) return false;
+  constexpr int row_major = 101;
+  constexpr int plain = 111;
+  constexpr int transposed = 112;
+  const int m = static_cast<int>(gemm.rows);
+  const int n = static_cast<int>(gemm.columns);
+  const int k = static_cast<int>(gemm.depth);
+  function(row_major, gemm.transpose_a ? transposed : plain, gemm.transpose_b ? transposed : plain, m, n, k, 1, a,
+           gemm.transpose_a ? m : k, b, gemm.transpose_b ? k : n, 0, c, n);
+  return true;
+}
+
+}  // namespace
+
+template <class T>
+void Gemm::operator()(const T* a, const T* b, T* c) const {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (blas_product(*this, a, b, c)) return;
+  }
+  using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
+  std::fill_n(c, rows * columns, T{});
+  for (int64_t row = 0; row < rows; ++row) {
+    T* out = c + row * columns;
+    for (int64_t k = 0; k < depth; ++k) {
+      const Wrapping factor = a[transpose_a ? k * rows + row : row * depth + k];
+      const T* line = b + (transpose_b ? k : k * columns);
+      const int64_t step = transpose_b ? depth : 1;
+      for (int64_t column = 0, end = columns; column < end; ++column) out[column] += factor * line[column * step];
+    }
+  }
+}
+
+template void Gemm::operator()(const float*, const float*, float*) const;
+template void Gemm::operator()(const double*, const double*, double*) const;
+template void Gemm::operator()(const int64_t*, const int64_t*, int64_t*) const;
+template void Gemm::operator()(const std::uint64_t*, const std::uint64_t*, std::uint64_t*) const;
+
+}  // namespace graphmill

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+
+#include "support/file.h"
+#include "tensor/constant.h"
+
+namespace graphmill {
+
+struct Placement {
+  Constant constant;
+  std::uint64_t offset;
+};
+
+/// Writes each constant at its offset, a chunk at a time and on all cores. Narrow elements are packed.
+void stream_constants(std::span<const Placement> placements, const OutputFile& file);
+
+/// The bytes that a constant has in a file.
+std::string packed_bytes(const Constant& constant);
+
+}  // namespace graphmill

@@ -1,0 +1,125 @@
+#include "tensor/vector_kernels.h"
+
+#include <algorithm>
+#include <array>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "tensor/vector_kernels.cpp"
+// These loops are bound by memory: further variants would cost build time and gain nothing.
+#define HWY_DISABLED_TARGETS \
+  (HWY_SCALAR | HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_ALL_SVE)
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace graphmill::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+bool to_half(const float* in, std::uint16_t* out, std::size_t count) {
+  const hn::ScalableTag<float> floats;
+  const hn::Rebind<hwy::float16_t, decltype(floats)> halves;
+  const hn::Rebind<std::uint16_t, decltype(floats)> codes;
+  const auto limit = hn::Set(floats, 65504.0F);
+  auto beyond = hn::MaskFalse(floats);
+  const auto convert = [&](auto values) HWY_ATTR {
+    beyond = hn::Or(beyond, hn::Gt(hn::Abs(values), limit));
+    return hn::BitCast(codes, hn::DemoteTo(halves, values));
+  };
+  std::size_t i = 0;
+  for (; i + hn::Lanes(floats) <= count; i += hn::Lanes(floats)) {
+    hn::StoreU(convert(hn::LoadU(floats, in + i)), codes, out + i);
+  }
+  hn::StoreN(convert(hn::LoadN(floats, in + i, count - i)), codes, out + i, count - i);
+  return hn::AllFalse(floats, beyond);
+}
+
+void from_half(const std::uint16_t* in, float* out, std::size_t count) {
+  const hn::ScalableTag<float> floats;
+  const hn::Rebind<hwy::float16_t, decltype(floats)> halves;
+  const hn::Rebind<std::uint16_t, decltype(floats)> codes;
+  const auto convert = [&](auto values) HWY_ATTR { return hn::PromoteTo(floats, hn::BitCast(halves, values)); };
+  std::size_t i = 0;
+  for (; i + hn::Lanes(floats) <= count; i += hn::Lanes(floats)) {
+    hn::StoreU(convert(hn::LoadU(codes, in + i)), floats, out + i);
+  }
+  hn::StoreN(convert(hn::LoadN(codes, in + i, count - i)), floats, out + i, count - i);
+}
+
+/// Transposes a square of one 128-bit vector to a side: interleaving its two halves log2(side) times does that.
+template <class T>
+HWY_INLINE void transpose_square(const T* in, std::size_t in_stride, T* out, std::size_t out_stride) {
+  constexpr std::size_t side = 16 / sizeof(T);
+  const hn::Full128<T> tag;
+  std::array<hn::Vec<decltype(tag)>, side> rows;
+  for (std::size_t i = 0; i < side; ++i) rows[i] = hn::LoadU(tag, in + i * in_stride);
+  for (std::size_t round = 1; round < side; round *= 2) {
+    const auto before = rows;
+    for (std::size_t i = 0; i < side / 2; ++i) {
+      rows[2 * i] = hn::InterleaveLower(tag, before[i], before[i + side / 2]);
+      rows[2 * i + 1] = hn::InterleaveUpper(tag, before[i], before[i + side / 2]);
+    }
+  }
+  for (std::size_t i = 0; i < side; ++i) hn::StoreU(rows[i], tag, out + i * out_stride);
+}
+
+template <class T>
+void transpose_as(const std::byte* in_bytes, std::size_t in_stride, std::byte* out_bytes, std::size_t out_stride,
+                  std::size_t rows, std::size_t columns) {
+  constexpr std::size_t side = 16 / sizeof(T);
+  constexpr std::size_t band = 128 / sizeof(T);  // rows that fill whole cache lines of the output
+  const auto* in = reinterpret_cast<const T*>(in_bytes);
+  auto* out = reinterpret_cast<T*>(out_bytes);
+  const std::size_t whole_rows = rows / side * side;
+  const std::size_t whole_columns = columns / side * side;
+  for (std::size_t top = 0; top < whole_rows; top += band) {
+    for (std::size_t column = 0; column < whole_columns; column += side) {
+      for (std::size_t row = top; row < std::min(top + band, whole_rows); row += side) {
+        transpose_square(in + row * in_stride + column, in_stride, out + column * out_stride + row, out_stride);
+      }
+    }
+  }
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (std::size_t column = row < whole_rows ? whole_columns : 0; column < columns; ++column) {
+      out[column * out_stride + row] = in[row * in_stride + column];
+    }
+  }
+}
+
+void transpose(const std::byte* in, std::size_t in_stride, std::byte* out, std::size_t out_stride, std::size_t rows,
+               std::size_t columns, int width) {
+  switch (width) {
+    case 1: return transpose_as<std::uint8_t>(in, in_stride, out, out_stride, rows, columns);
+    case 2: return transpose_as<std::uint16_t>(in, in_stride, out, out_stride, rows, columns);
+    case 4: return transpose_as<std::uint32_t>(in, in_stride, out, out_stride, rows, columns);
+    default: return transpose_as<std::uint64_t>(in, in_stride, out, out_stride, rows, columns);
+  }
+}
+
+}  // namespace
+}  // namespace graphmill::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace graphmill {
+
+HWY_EXPORT(to_half);
+HWY_EXPORT(from_half);
+HWY_EXPORT(transpose);
+
+bool float_to_half(const float* in, std::uint16_t* out, std::size_t count) {
+  return HWY_DYNAMIC_DISPATCH(to_half)(in, out, count);
+}
+
+void half_to_float(const std::uint16_t* in, float* out, std::size_t count) {
+  HWY_DYNAMIC_DISPATCH(from_half)(in, out, count);
+}
+
+void transpose_matrix(const std::byte* in, std::size_t in_stride, std::byte* out, std::size_t out_stride,
+                      std::size_t rows, std::size_t columns, int width) {
+  HWY_DYNAMIC_DISPATCH(transpose)(in, in_stride, out, out_stride, rows, columns, width);
+}
+
+}  // namespace graphmill
+#endif

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// The loops through which every weight passes, compiled for each instruction set and chosen at run time.
+namespace graphmill {
+
+/// Returns whether every magnitude was within float16's range.
+bool float_to_half(const float* in, std::uint16_t* out, std::size_t count);
+void half_to_float(const std::uint16_t* in, float* out, std::size_t count);
+
+/// out[column * out_stride + row] = in[row * in_stride + column], for elements of `width` bytes.
+void transpose_matrix(const std::byte* in, std::size_t in_stride, std::byte* out, std::size_t out_stride,
+                      std::size_t rows, std::size_t columns, int width);
+
+}  // namespace graphmill
