@@ -40,4 +40,18 @@ std::string packed_bytes(const Constant& constant) {
   return {reinterpret_cast<const char*>(bytes.bytes().data()), bytes.bytes().size()};
 }
 
+Tensor from_packed_bytes(std::string_view bytes, DType dtype, Ints shape) {
+  const int64_t length = packed_size(dtype, element_count(shape));
+  require(std::ssize(bytes) == length, "its data has {} bytes, but the size of {}{} is {}", bytes.size(), dtype, shape,
+          length);
+  const Tensor tensor = Tensor::uninitialised(dtype, std::move(shape));
+  const auto* in = reinterpret_cast<const std::byte*>(bytes.data());
+  if (bit_width(dtype) < 8) {
+    unpack_bits(dtype, in, 0, tensor.bytes().data(), tensor.size());
+  } else {  // a file may hold a 2 for true
+    convert_elements(dtype == DType::Bool ? DType::UInt8 : dtype, in, dtype, tensor.bytes().data(), tensor.size());
+  }
+  return tensor;
+}
+
 }  // namespace graphmill

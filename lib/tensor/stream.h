@@ -17,5 +17,7 @@ void stream_constants(std::span<const Placement> placements, const OutputFile& f
 
 /// The bytes that a constant has in a file.
 std::string packed_bytes(const Constant& constant);
+/// The way back. Refuses bytes that are too few or too many.
+Tensor from_packed_bytes(std::string_view bytes, DType dtype, Ints shape);
 
 }  // namespace graphmill
