@@ -8,5 +8,8 @@ find_package(re2 REQUIRED)
 find_package(TBB REQUIRED)
 find_package(ZLIB REQUIRED)
 
+# ONNX's headers call into protobuf, which its targets do not say.
+target_link_libraries(ONNX::onnx_proto INTERFACE protobuf::libprotobuf)
+
 # Not linked: see lib/tensor/gemm.cpp.
 find_library(GRAPHMILL_BLAS openblas REQUIRED)

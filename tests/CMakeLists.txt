@@ -2,9 +2,19 @@ find_package(Catch2 3 REQUIRED)
 
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE frontends passes backends Catch2::Catch2WithMain)
+target_link_libraries(unit_tests PRIVATE frontends passes backends ONNX::onnx_proto Catch2::Catch2WithMain)
+target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(unit_tests PRIVATE -O0)
 target_precompile_headers(unit_tests PRIVATE
   <catch2/catch_test_macros.hpp> <catch2/matchers/catch_matchers_string.hpp>
   <algorithm> <filesystem> <functional> <map> <memory> <variant> <fmt/format.h> <fmt/ranges.h>)
 add_test(NAME unit COMMAND unit_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+
+# Each Python file is one test. `./dev test` sets GRAPHMILL_PYTHON to a Python with the packages of environment.yml.
+file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cli/test_*.py oracle/test_*.py)
+foreach(file IN LISTS python_tests)
+  string(REGEX REPLACE "test_(.*)\\.py" "\\1" name ${file})
+  add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    COMMAND sh -c [[exec "${GRAPHMILL_PYTHON:-python3}" -m pytest -q "$0"]] tests/${file})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT GRAPHMILL_BUILD=${PROJECT_BINARY_DIR})
+endforeach()

@@ -44,7 +44,7 @@ Tensor from_packed_bytes(std::string_view bytes, DType dtype, Ints shape) {
   const int64_t length = packed_size(dtype, element_count(shape));
   require(std::ssize(bytes) == length, "its data has {} bytes, but the size of {}{} is {}", bytes.size(), dtype, shape,
           length);
-  const Tensor tensor = Tensor::uninitialised(dtype, std::move(shape));
+  Tensor tensor = Tensor::uninitialised(dtype, std::move(shape));
   const auto* in = reinterpret_cast<const std::byte*>(bytes.data());
   if (bit_width(dtype) < 8) {
     unpack_bits(dtype, in, 0, tensor.bytes().data(), tensor.size());
