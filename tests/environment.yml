@@ -1,0 +1,27 @@
+# The tests' oracles and the Python checks. They live apart from the build's libraries, as they need another protobuf.
+name: graphmill-tests
+channels: [conda-forge]
+dependencies:
+  - python=3.12
+  - onnx=1.21 # later releases ship no node tests
+  - onnxruntime=1.24=*cpu*
+  - pytorch-cpu=2.10
+  - torchvision=0.25=*cpu*
+  - transformers=5.17
+  - timm=1.0.27
+  - onnxscript=0.5.6
+  - scipy
+  - safetensors
+  - scikit-learn
+  - jsonschema
+  - pytest
+  - ruff
+  - mypy
+  - actionlint
+  - graphviz
+  - parallel
+  - pip
+  - pip:
+      - coremltools==9.0
+      - paddlepaddle==3.3.1
+      - tensorboard

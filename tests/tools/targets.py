@@ -1,0 +1,139 @@
+"""For each backend: which cases it could take at all, and how something other than graphmill runs its output."""
+
+import importlib.util
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from cases import Arrays, Case, DataSet, WrongError
+
+COMMON_TYPES = {"bool", "int8", "uint8", "int16", "int32", "int64", "float16", "float32", "float64"}
+INT32 = np.iinfo(np.int32)
+
+
+class UnjudgedError(Exception):
+    """The runtime that judges cannot run this result, through no fault of the result."""
+
+
+@dataclass
+class Loaded:
+    predict: Callable[[DataSet], Arrays]
+    ops: int | None = None
+    keeps_types: bool = True
+
+
+def _arrays(case: Case) -> Arrays:
+    return [array for data in case.data for array in (*data.inputs, *data.outputs)]
+
+
+def has_common_types(case: Case) -> bool:
+    return all(array.dtype.name in COMMON_TYPES for array in _arrays(case))
+
+
+def fits_core_ml(case: Case) -> bool:
+    def fits(array: np.ndarray) -> bool:
+        if array.size == 0 or array.ndim > 5:
+            return False
+        if array.dtype == np.float64:
+            return bool(np.all(np.abs(array[np.isfinite(array)]) <= np.finfo(np.float32).max))
+        return array.dtype != np.int64 or bool(array.min() >= INT32.min and array.max() <= INT32.max)
+
+    return has_common_types(case) and all(data.inputs for data in case.data) and all(map(fits, _arrays(case)))
+
+
+def load_program(path: Path, _: Case) -> Loaded:
+    import coreml_judge
+
+    def predict(data: DataSet) -> Arrays:
+        pairs = zip(model.inputs, data.inputs, strict=True)
+        try:
+            results = model.predict({port.name: np.atleast_1d(array).astype(port.dtype) for port, array in pairs})
+        except coreml_judge.NotJudged as error:
+            raise UnjudgedError(str(error)) from error
+        outputs = [np.asarray(results[port.name]) for port in model.outputs]
+        scalars = {i for i, want in enumerate(data.outputs) if want.ndim == 0}
+        return [got.reshape(()) if i in scalars and got.size == 1 else got for i, got in enumerate(outputs)]
+
+    try:
+        model = coreml_judge.load(path)
+    except coreml_judge.NotJudged as error:
+        raise UnjudgedError(str(error)) from error
+    return Loaded(predict, sum(model.op_counts.values()), keeps_types=False)
+
+
+def load_onnx(path: Path, case: Case) -> Loaded:
+    """onnxruntime judges; where it lacks a kernel, ONNX's reference evaluator does."""
+    import onnxruntime
+    from onnx.reference import ReferenceEvaluator
+
+    onnx.checker.check_model(str(path), full_check=True)
+    graph = onnx.load(path, load_external_data=False).graph
+    initialised = {tensor.name for tensor in graph.initializer}
+    names = [value.name for value in graph.input if value.name not in initialised]
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    runner: Any = None
+    if has_common_types(case):
+        try:
+            runner = onnxruntime.InferenceSession(str(path), options)
+        except Exception as error:
+            if not any(word in str(error) for word in ("NOT_IMPLEMENTED", "*guarantees*", "IR version")):
+                raise
+    runner = runner or ReferenceEvaluator(str(path))
+
+    def predict(data: DataSet) -> Arrays:
+        return [np.asarray(output) for output in runner.run(None, dict(zip(names, data.inputs, strict=True)))]
+
+    return Loaded(predict, sum(node.op_type != "Constant" for node in graph.node))
+
+
+def _load_code(package: Path, to_tensor: Callable[[np.ndarray], Any]) -> Loaded:
+    spec = importlib.util.spec_from_file_location("model", package / "model.py")
+    if spec is None or spec.loader is None:
+        raise WrongError("the package has no model.py")
+    module = sys.modules["model"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    model = module.load()
+
+    def predict(data: DataSet) -> Arrays:
+        results = model(*(to_tensor(array.copy()) for array in data.inputs))
+        return [r.detach().numpy() for r in (results if isinstance(results, tuple | list) else [results])]
+
+    return Loaded(predict)
+
+
+def load_pytorch(path: Path, _: Case) -> Loaded:
+    import torch
+
+    return _load_code(path, torch.from_numpy)
+
+
+def load_paddle(path: Path, _: Case) -> Loaded:
+    import paddle
+
+    return _load_code(path, paddle.to_tensor)
+
+
+@dataclass(frozen=True)
+class Target:
+    output: str
+    load: Callable[[Path, Case], Loaded] | None = None  # None: `graphmill run` runs it
+    reaches: Callable[[Case], bool] = lambda _: True
+    imports: tuple[str, ...] = ()  # loaded once, before the cases fork
+
+
+TARGETS = {
+    "run": Target(""),
+    "json": Target("out.json"),
+    "mil": Target("out.mil"),
+    "program": Target("out.mlpackage", load_program, fits_core_ml, ("coreml_judge",)),
+    "onnx": Target("out.onnx", load_onnx, imports=("onnxruntime", "onnx.reference.ops")),
+    "pytorch": Target("out", load_pytorch, has_common_types, ("torch",)),
+    "paddle": Target("out", load_paddle, has_common_types, ("paddle",)),
+}
