@@ -6,6 +6,9 @@ target_precompile_headers(precompiled PRIVATE
   <algorithm> <array> <chrono> <cmath> <filesystem> <functional> <map> <memory> <mutex> <numeric> <optional> <ranges>
   <set> <span> <string> <unordered_map> <unordered_set> <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
 
+# Whatever writes a header is a dependency of this target, so that clang-tidy can run without a build.
+add_custom_target(generated)
+
 # graphmill_layer(<folder> [OPTIMISED] PUBLIC <targets>... PRIVATE <targets>...)
 # Makes the sources under a folder one library, named after it: lib/ir is lib_ir.
 function(graphmill_layer folder)
@@ -17,7 +20,7 @@ function(graphmill_layer folder)
   target_link_libraries(${name} PUBLIC ${layer_PUBLIC} PRIVATE ${layer_PRIVATE})
   if(layer_OPTIMISED)
     target_compile_options(${name} PRIVATE -O3)
-  else()
+  elseif(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
     target_precompile_headers(${name} REUSE_FROM precompiled)
   endif()
 endfunction()
