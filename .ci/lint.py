@@ -21,7 +21,6 @@ LEVELS = [
     ["lib/convert"],
     ["frontends", "passes", "backends"],
     ["lib/graphmill"],
-    ["lib/batch"],
     ["apps", "tests", "examples"],
 ]
 

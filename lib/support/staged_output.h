@@ -6,6 +6,8 @@ namespace graphmill {
 
 /// Keeps an output out of sight until it is complete. Write a file or a folder at `path()`, and any side files next
 /// to it; `commit()` moves them all into place. Without a commit, nothing is left behind.
+///
+/// Name a side file after the whole of the output's name (`model.onnx.data`), so that it can be nobody else's.
 class StagedOutput {
  public:
   explicit StagedOutput(const Path& destination);
@@ -17,9 +19,20 @@ class StagedOutput {
   const Path& folder() const { return stage_; }
   void commit();
 
+  /// Removes what killed processes of this machine had staged beside `destination`.
+  static void sweep(const Path& destination);
+  /// Removes what this process is staging there, from any thread: for one that is about to die of a signal.
+  static void abandon(const Path& destination);
+
  private:
+  class Lock;
+
   Path destination_;
   Path stage_;
+  std::unique_ptr<Lock> in_use_;
 };
+
+/// An absolute path with no `.`, `..` or link before its last part, and no slash after it.
+Path normal_output_path(const Path& path);
 
 }  // namespace graphmill
