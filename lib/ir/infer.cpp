@@ -1,0 +1,186 @@
+#include "ir/infer.h"
+
+#include "ir/builder.h"
+#include "ir/fold.h"
+#include "support/text.h"
+
+namespace graphmill {
+namespace {
+
+using Role = OperandSpec::Role;
+
+/// What the operand should have been, if it is not.
+std::string_view unmet(const Type& type, Role role, Accepts accepts) {
+  if (type.is_unknown() || role == Role::Any) return {};
+  if (role == Role::List) return type.is_list() ? "" : "a list";
+  if (type.is_list()) return "a tensor";
+  const DType dtype = type.dtype();
+  switch (role == Role::Index ? Accepts::Integers : role == Role::Mask ? Accepts::Bools : accepts) {
+    case Accepts::Numbers: return dtype != DType::Bool ? "" : "a tensor of numbers";
+    case Accepts::Floats: return is_float(dtype) ? "" : "a tensor of floats";
+    case Accepts::Integers: return is_integer(dtype) ? "" : "a tensor of integers";
+    case Accepts::Bools: return dtype == DType::Bool ? "" : "a tensor of bool";
+    default: return {};
+  }
+}
+
+void check_signature(const Op& op) {
+  const OpDef& def = op.def();
+  require(std::ssize(op.blocks()) == def.block_count, "takes {}, not {}", counted(def.block_count, "block"),
+          op.blocks().size());
+  const Value* first_data = nullptr;
+  for (std::size_t i = 0; i < op.operand_count(); ++i) {
+    const OperandSpec& spec = def.spec_at(i);
+    const Value* operand = op.operand(i);
+    require(operand || spec.count == OperandSpec::Count::Optional, "the operand {} is missing", spec.name);
+    if (!operand) continue;
+    const std::string_view wanted = unmet(operand->type(), spec.role, def.accepts);
+    require(wanted.empty(), "the operand {} must be {}, not {}", spec.name, wanted, operand->type());
+    if (spec.role != Role::Data || operand->type().is_unknown()) continue;
+    if (!first_data) first_data = operand;
+    require(operand->dtype() == first_data->dtype(), "the operands {} and {} must have one element type",
+            first_data->type(), operand->type());
+  }
+}
+
+bool is_short_integers(const Type& type) {
+  constexpr int64_t most_elements = 16;
+  return type.is_fixed() && !is_float(type.dtype()) && surely_at_most(product(type.shape()), most_elements);
+}
+
+/// Runs the kernel on the positions of the operands' elements, to see where each ends up.
+Shape moved_elements(const Op& op, std::size_t result) {
+  Shape pool;
+  Operands operands;
+  for (std::size_t i = 0; i < op.operand_count(); ++i) {
+    const Value* operand = op.operand(i);
+    if (operand && op.def().spec_at(i).role == Role::Data) {
+      if (!is_short_integers(operand->type())) return {};
+      const int64_t first = std::ssize(pool);
+      pool = joined(pool, operand->elements());
+      operands.emplace_back(Tensor::of(fixed(operand->shape()), iota(first, std::ssize(pool))));
+    } else {
+      if (operand && !operand->constant()) return {};
+      operands.push_back(operand ? Operand(*operand->constant()) : Operand());
+    }
+  }
+  return picked(pool, compute(op.def(), operands, op.attributes())[result].values<int64_t>());
+}
+
+std::optional<Shape> symbolic_elements(const Op& op, std::size_t result, const Type& type) {
+  const OpDef& def = op.def();
+  if (!(def.elements || (def.moves_data && def.kernel)) || !is_short_integers(type) || has_constant_operands(op)) {
+    return std::nullopt;
+  }
+  try {
+    Shape elements = def.elements ? def.elements(op) : moved_elements(op, result);
+    for (Dim& element : elements) {  // it would have wrapped
+      const auto [low, high] = element.bounds();
+      const bool narrow = bit_width(type.dtype()) < 32 || is_unsigned(type.dtype()) || element.is_constant();
+      if (narrow && (low < lowest(type.dtype()) || high > highest(type.dtype()))) element = Dim::unknown();
+    }
+    if (!std::ranges::all_of(elements, &Dim::is_unknown)) return elements;
+  } catch (const NotKnown&) {  // NOLINT(bugprone-empty-catch): then nothing is known of them
+  }
+  return std::nullopt;
+}
+
+void set_results(Program& program, Op& op, const Types& types) {
+  while (op.result_count() < types.size()) op.add_result({});
+  require(op.result_count() == types.size(), "has {}, not {}", counted(types.size(), "result"), op.result_count());
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    op.result(i).set_type(program.with_fresh_symbols(types[i]), symbolic_elements(op, i, types[i]));
+  }
+  op.is_stale = false;
+}
+
+void reinfer(Program& program, const Block& block) {
+  for (Op& op : block) {
+    at([&] { return op.place(); },
+       [&] {
+         settle_block_inputs(op, [&](const Types& types) {
+           for (const auto& inner : op.blocks()) {
+             const Values inputs = inner->inputs();
+             for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i]->set_type(program.with_fresh_symbols(types.at(i)));
+             reinfer(program, *inner);
+           }
+         });
+         infer(program, op);
+       });
+  }
+}
+
+}  // namespace
+
+Attributes complete_attributes(const OpDef& def, const Attributes& given) {
+  if (def.is_opaque()) return given;
+  for (const auto& [name, value] : given) {
+    if (std::ranges::find(def.attributes, name, &AttributeSpec::name) != def.attributes.end()) continue;
+    throw Error(unknown_name("attribute", name, map(def.attributes, [](const auto& spec) { return std::string(spec.name); })));
+  }
+  return map(def.attributes, [&](const AttributeSpec& spec) {
+    const Attribute* found = find_attribute(given, spec.name);
+    require(found || !spec.is_required, "the attribute {} is missing", spec.name);
+    Attribute value = found ? at(spec.name, [&] { return found->as_kind_of(spec.fallback); }) : spec.fallback;
+    if (!spec.choices.empty() && !contains(spec.choices, value.get<std::string>())) {
+      throw Error(unknown_name(spec.name, value.get<std::string>(), spec.choices));
+    }
+    return NamedAttribute{std::string(spec.name), std::move(value)};
+  });
+}
+
+Types infer_types(const Op& op) {
+  if (op.def().is_opaque()) return types_of(op.results());
+  check_signature(op);
+  try {
+    Types types = op.def().infer(op);
+    for (const Type& type : types) {
+      if (type.is_fixed()) element_count(fixed(type.shape()));  // refuses a negative or absurd size
+    }
+    return types;
+  } catch (const NotKnown&) {
+    return Types(op.result_count() > 0 ? op.result_count() : op.def().result_count);
+  }
+}
+
+void infer(Program& program, Op& op) { set_results(program, op, infer_types(op)); }
+
+Type sharpened(const Type& now, const Type& before) {
+  if (now.is_unknown()) return before;
+  if (!now.is_tensor() || !before.is_tensor() || !before.has_rank()) return now;
+  // A compound of local symbols may name one that no value has any more.
+  const auto lasting = [](const Dim& dim) { return dim.is_global() || dim.symbol() ? dim : Dim::unknown(); };
+  if (!now.has_rank()) return before.with_dtype(now.dtype()).map_dims(lasting);
+  if (now.rank() != before.rank()) return now;
+  const auto worth = [](const Dim& dim) { return dim.is_constant() ? 3 : dim.is_global() ? 2 : dim.is_unknown() ? 0 : 1; };
+  return {now.dtype(), map(iota(0, now.rank()), [&](int64_t axis) {
+            const Dim old = lasting(before.dim(axis));
+            return worth(old) > worth(now.dim(axis)) ? old : now.dim(axis);
+          })};
+}
+
+void refine(Program& program, Op& op) {
+  at([&] { return op.place(); },
+     [&] {
+       Types types = infer_types(op);
+       for (std::size_t i = 0; i < std::min(types.size(), op.result_count()); ++i) {
+         types[i] = sharpened(types[i], op.result(i).type());
+       }
+       set_results(program, op, types);
+     });
+}
+
+void reinfer(Program& program) { reinfer(program, program.body()); }
+
+void settle_block_inputs(Op& op, const std::function<void(const Types&)>& visit) {
+  const auto& rule = op.def().block_inputs;
+  if (!rule) return op.def().block_count > 0 ? visit({}) : void();
+  for (Types types = rule(op, nullptr);;) {
+    visit(types);
+    Types widened = rule(op, &types);
+    if (widened == types) return;
+    types = std::move(widened);
+  }
+}
+
+}  // namespace graphmill

@@ -1,0 +1,39 @@
+#include "ops/table.h"
+
+#include "ops/activation.h"
+#include "ops/arithmetic.h"
+#include "ops/control.h"
+#include "ops/indexing.h"
+#include "ops/layout.h"
+#include "ops/linear.h"
+#include "ops/list.h"
+#include "ops/logic.h"
+#include "ops/math.h"
+#include "ops/normalisation.h"
+#include "ops/quantisation.h"
+#include "ops/reduction.h"
+#include "ops/shaping.h"
+#include "ops/window.h"
+
+namespace graphmill::ops {
+
+OpTable builtin_table() {
+  OpTable table;
+  add_activation_ops(table);
+  add_arithmetic_ops(table);
+  add_control_ops(table);
+  add_indexing_ops(table);
+  add_layout_ops(table);
+  add_linear_ops(table);
+  add_list_ops(table);
+  add_logic_ops(table);
+  add_math_ops(table);
+  add_normalisation_ops(table);
+  add_quantisation_ops(table);
+  add_reduction_ops(table);
+  add_shaping_ops(table);
+  add_window_ops(table);
+  return table;
+}
+
+}  // namespace graphmill::ops
