@@ -18,3 +18,6 @@ if(LINUX)
     add_link_options(-fuse-ld=mold)
   endif()
 endif()
+
+# GCC sees dangling pointers in every conditional expression that holds a braced list.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-dangling-pointer>)

@@ -131,12 +131,14 @@ Exprs Builder::opaque(const std::string& name, const Operands& operands, const A
 }
 
 Exprs Builder::copy(const Op& op, Mapping& mapping, Names names) {
-  const Values operands = map(op.operands(), [&](Value* value) { return mapping.contains(value) ? mapping[value] : value; });
+  const Values operands =
+      map(op.operands(), [&](Value* value) { return mapping.contains(value) ? mapping[value] : value; });
   origin_ = op.shared_origin();
   if (op.def().is_opaque()) return opaque(op.name(), operands, op.attributes(), types_of(op.results()));
   const std::vector<Body> blocks = map(op.blocks(), [&](const auto& block) -> Body {
     return [&, original = block.get()](const Exprs& inputs) {
-      for (std::size_t i = 0; i < inputs.size() && names == Names::Keep; ++i) inputs[i]->name = original->inputs().at(i)->name;
+      for (std::size_t i = 0; i < inputs.size() && names == Names::Keep; ++i)
+        inputs[i]->name = original->inputs().at(i)->name;
       return inline_block(*original, inputs, mapping, names);
     };
   });

@@ -60,8 +60,12 @@ Atom quotient(const Dim& a, const Dim& b) {
   const auto grouped = [](const Dim& dim) {
     return dim.is_constant() || dim.symbol() ? format_as(dim) : fmt::format("({})", dim);
   };
-  return {Kind::Quotient, fmt::format("({} / {})", grouped(a), grouped(b)),
-          {std::floor(exact.min), std::floor(exact.max)}, {}, a, b};
+  return {Kind::Quotient,
+          fmt::format("({} / {})", grouped(a), grouped(b)),
+          {std::floor(exact.min), std::floor(exact.max)},
+          {},
+          a,
+          b};
 }
 
 Atom commutative(Kind kind, std::string_view name, const Dim& a, const Dim& b, Bounds bounds) {
@@ -125,7 +129,8 @@ const std::vector<Term>& Dim::terms() const {
 }
 
 const Atom* Dim::atom() const {
-  const bool bare = offset_ == 0 && terms().size() == 1 && terms()[0].coefficient == 1 && terms()[0].factors.size() == 1;
+  const bool bare =
+      offset_ == 0 && terms().size() == 1 && terms()[0].coefficient == 1 && terms()[0].factors.size() == 1;
   return bare ? terms()[0].factors[0].get() : nullptr;
 }
 
@@ -153,8 +158,9 @@ Bounds Dim::bounds() const {
 
 bool Dim::is_global() const {
   return !is_unknown() && std::ranges::all_of(terms(), [](const Term& term) {
-    return std::ranges::all_of(
-        term.factors, [](const auto& atom) { return !atom->symbol.is_local && atom->a.is_global() && atom->b.is_global(); });
+    return std::ranges::all_of(term.factors, [](const auto& atom) {
+      return !atom->symbol.is_local && atom->a.is_global() && atom->b.is_global();
+    });
   });
 }
 

@@ -101,7 +101,8 @@ void reinfer(Program& program, const Block& block) {
          settle_block_inputs(op, [&](const Types& types) {
            for (const auto& inner : op.blocks()) {
              const Values inputs = inner->inputs();
-             for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i]->set_type(program.with_fresh_symbols(types.at(i)));
+             for (std::size_t i = 0; i < inputs.size(); ++i)
+               inputs[i]->set_type(program.with_fresh_symbols(types.at(i)));
              reinfer(program, *inner);
            }
          });
@@ -116,7 +117,8 @@ Attributes complete_attributes(const OpDef& def, const Attributes& given) {
   if (def.is_opaque()) return given;
   for (const auto& [name, value] : given) {
     if (std::ranges::find(def.attributes, name, &AttributeSpec::name) != def.attributes.end()) continue;
-    throw Error(unknown_name("attribute", name, map(def.attributes, [](const auto& spec) { return std::string(spec.name); })));
+    throw Error(
+        unknown_name("attribute", name, map(def.attributes, [](const auto& spec) { return std::string(spec.name); })));
   }
   return map(def.attributes, [&](const AttributeSpec& spec) {
     const Attribute* found = find_attribute(given, spec.name);
@@ -152,7 +154,9 @@ Type sharpened(const Type& now, const Type& before) {
   const auto lasting = [](const Dim& dim) { return dim.is_global() || dim.symbol() ? dim : Dim::unknown(); };
   if (!now.has_rank()) return before.with_dtype(now.dtype()).map_dims(lasting);
   if (now.rank() != before.rank()) return now;
-  const auto worth = [](const Dim& dim) { return dim.is_constant() ? 3 : dim.is_global() ? 2 : dim.is_unknown() ? 0 : 1; };
+  const auto worth = [](const Dim& dim) {
+    return dim.is_constant() ? 3 : dim.is_global() ? 2 : dim.is_unknown() ? 0 : 1;
+  };
   return {now.dtype(), map(iota(0, now.rank()), [&](int64_t axis) {
             const Dim old = lasting(before.dim(axis));
             return worth(old) > worth(now.dim(axis)) ? old : now.dim(axis);

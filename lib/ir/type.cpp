@@ -58,7 +58,8 @@ DType Type::dtype() const {
 }
 
 const Shape& Type::shape() const {
-  if (!shape_) throw NotKnown("needs the rank of a value whose rank is not known; give the inputs' shapes with --input");
+  if (!shape_)
+    throw NotKnown("needs the rank of a value whose rank is not known; give the inputs' shapes with --input");
   return *shape_;
 }
 
@@ -101,7 +102,9 @@ Type either(const Type& a, const Type& b) {
   if (a.is_unknown() || b.is_unknown()) return {};
   require(a.dtype() == b.dtype() && a.is_list() == b.is_list(), "a value cannot be both {} and {}", a, b);
   if (a.is_list()) {
-    const Type element = a.length() == 0 ? b.element() : b.length() == 0 ? a.element() : either(a.element(), b.element());
+    const Type element = a.length() == 0   ? b.element()
+                         : b.length() == 0 ? a.element()
+                                           : either(a.element(), b.element());
     return Type::list(element, either(a.length(), b.length()));
   }
   if (!a.has_rank() || !b.has_rank() || a.rank() != b.rank()) return Type::unranked(a.dtype());

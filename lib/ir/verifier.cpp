@@ -41,7 +41,8 @@ class Verifier {
   void read(const Values& values) {
     for (const Value* value : values) {
       if (!value) continue;
-      if (!value->constant() && !in_scope_.contains(value)) fail("{} is read where it is not defined", quote(value->name));
+      if (!value->constant() && !in_scope_.contains(value))
+        fail("{} is read where it is not defined", quote(value->name));
       ++reads_[value];
     }
   }
@@ -53,7 +54,8 @@ class Verifier {
     const Types inferred = infer_types(op);
     const Types declared = types_of(op.results());
     const auto agree = [](const Type& a, const Type& b) { return may_equal(a, b); };
-    require(std::ranges::equal(inferred, declared, agree), "has results {}, but its operands imply {}", declared, inferred);
+    require(std::ranges::equal(inferred, declared, agree), "has results {}, but its operands imply {}", declared,
+            inferred);
   }
 
   std::unordered_set<const Value*> in_scope_;

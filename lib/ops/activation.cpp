@@ -11,9 +11,11 @@ namespace {
 
 using Formula = Expr (*)(const Expr& x, const Op& op);
 
-OpDef activation(std::string name, std::vector<AttributeSpec> attributes, Formula formula, Accepts accepts = Accepts::Floats) {
-  return pointwise(std::move(name), {data("x")}, accepts,
-                   {.attributes = std::move(attributes), .decompose = [formula](Rewriter& op) { return formula(op["x"], *op); }});
+OpDef activation(std::string name, std::vector<AttributeSpec> attributes, Formula formula,
+                 Accepts accepts = Accepts::Floats) {
+  return pointwise(
+      std::move(name), {data("x")}, accepts,
+      {.attributes = std::move(attributes), .decompose = [formula](Rewriter& op) { return formula(op["x"], *op); }});
 }
 
 /// The formula is given `x` less its maximum along the axis, so that no exponential overflows.
@@ -27,10 +29,11 @@ OpDef normalised_exponential(std::string name, Expr (*formula)(const Expr& shift
         op.axis();
         return op.shape();
       }),
-      .decompose = [formula](Rewriter& op) {
-        const Ints axes{op->integer("axis")};
-        return formula(op["x"] - reduced(reduce_max, op["x"], axes), axes);
-      },
+      .decompose =
+          [formula](Rewriter& op) {
+            const Ints axes{op->integer("axis")};
+            return formula(op["x"] - reduced(reduce_max, op["x"], axes), axes);
+          },
   };
 }
 
@@ -56,35 +59,33 @@ const OpDef softsign = activation("softsign", {}, [](const Expr& x, const Op&) {
 const OpDef mish = activation("mish", {}, [](const Expr& x, const Op&) { return x * tanh(softplus(x)); });
 const OpDef gelu = activation("gelu", {choice("mode", {"EXACT", "TANH_APPROXIMATION"})}, gelu_formula);
 
-const OpDef softplus = unary<Accepts::Floats>(
-    "softplus", [](auto x) { return (x > 0 ? x : 0) + std::log1p(std::exp(-std::abs(x))); },
-    {.decompose = [](Rewriter& op) { return relu(op["x"]) + log(exp(-abs(op["x"])) + 1); }});
+const OpDef softplus =
+    unary<Accepts::Floats>("softplus", [](auto x) { return (x > 0 ? x : 0) + std::log1p(std::exp(-std::abs(x))); },
+                           {.decompose = [](Rewriter& op) { return relu(op["x"]) + log(exp(-abs(op["x"])) + 1); }});
 
 const OpDef sigmoid_hard = activation("sigmoid_hard", {{"alpha", 0.2}, {"beta", 0.5}}, [](const Expr& x, const Op& op) {
   return clip(x * op.real("alpha") + op.real("beta"), 0, 1);
 });
-const OpDef hard_swish = activation("hard_swish", {}, [](const Expr& x, const Op&) {
-  return x * sigmoid_hard({x}, {{"alpha", 1.0 / 6}});
-});
-const OpDef leaky_relu = activation("leaky_relu", {{"alpha", 0.01}}, [](const Expr& x, const Op& op) {
-  return select(x < 0, x * op.real("alpha"), x);
-});
+const OpDef hard_swish =
+    activation("hard_swish", {}, [](const Expr& x, const Op&) { return x * sigmoid_hard({x}, {{"alpha", 1.0 / 6}}); });
+const OpDef leaky_relu = activation("leaky_relu", {{"alpha", 0.01}},
+                                    [](const Expr& x, const Op& op) { return select(x < 0, x * op.real("alpha"), x); });
 const OpDef thresholded_relu = activation("thresholded_relu", {{"alpha", 1.0}}, [](const Expr& x, const Op& op) {
   return select(x > op.real("alpha"), x, 0);
 });
-const OpDef elu = activation("elu", {{"alpha", 1.0}}, [](const Expr& x, const Op& op) {
-  return relu(x) + negative_part(x) * op.real("alpha");
-});
+const OpDef elu = activation("elu", {{"alpha", 1.0}},
+                             [](const Expr& x, const Op& op) { return relu(x) + negative_part(x) * op.real("alpha"); });
 const OpDef celu = activation("celu", {{"alpha", 1.0}}, [](const Expr& x, const Op& op) {
   const double alpha = op.real("alpha");
   return alpha > 0 ? elu(x / alpha) * alpha : relu(x) + minimum((exp(x / alpha) - 1) * alpha, 0);
 });
-const OpDef selu = activation("selu", {{"alpha", 1.6732632423543772}, {"gamma", 1.0507009873554805}}, [](const Expr& x, const Op& op) {
-  return elu({x}, {{"alpha", op.real("alpha")}}) * op.real("gamma");
-});
+const OpDef selu =
+    activation("selu", {{"alpha", 1.6732632423543772}, {"gamma", 1.0507009873554805}},
+               [](const Expr& x, const Op& op) { return elu({x}, {{"alpha", op.real("alpha")}}) * op.real("gamma"); });
 
-const OpDef prelu = pointwise("prelu", {data("x"), data("alpha")}, Accepts::Numbers,
-    {.decompose = [](Rewriter& op) { return relu(op["x"]) + minimum(op["x"], 0) * op["alpha"]; }});
+const OpDef prelu =
+    pointwise("prelu", {data("x"), data("alpha")}, Accepts::Numbers,
+              {.decompose = [](Rewriter& op) { return relu(op["x"]) + minimum(op["x"], 0) * op["alpha"]; }});
 
 const OpDef softmax = normalised_exponential("softmax", [](const Expr& shifted, const Ints& axes) {
   const Expr weights = exp(shifted);
@@ -95,8 +96,8 @@ const OpDef log_softmax = normalised_exponential("log_softmax", [](const Expr& s
 });
 
 void add_activation_ops(OpTable& table) {
-  table.add("activation", {relu, relu6, sigmoid, silu, hard_swish, softplus, softsign, mish, gelu, leaky_relu, elu, celu,
-                           thresholded_relu, selu, sigmoid_hard, prelu, softmax, log_softmax});
+  table.add("activation", {relu, relu6, sigmoid, silu, hard_swish, softplus, softsign, mish, gelu, leaky_relu, elu,
+                           celu, thresholded_relu, selu, sigmoid_hard, prelu, softmax, log_softmax});
 }
 
 }  // namespace graphmill::ops

@@ -25,7 +25,8 @@ Expr size_vector(Builder& builder, const Dim::Atom& atom) {
 /// One size, as a vector of one element.
 Expr size_vector(Builder& builder, const Dim& size) {
   if (size.is_constant()) return builder.ints({size.value()});
-  if (const auto found = builder.find_size(size)) return sliced(ops::shape(found->value), 0, found->axis, found->axis + 1);
+  if (const auto found = builder.find_size(size))
+    return sliced(ops::shape(found->value), 0, found->axis, found->axis + 1);
   if (size.is_unknown() || size.symbol()) throw NotKnown("needs a size that cannot be worked out before it runs");
   Expr total;
   for (const Dim::Term& term : size.terms()) {
@@ -109,8 +110,8 @@ Expr sliced(const Expr& x, int64_t axis, const Dim& begin, const Dim& end, int64
   const bool to_end = end == to_the_end || (step > 0 && x.type().has_rank() && end == x.dim(axis));
   if (begin == 0 && to_end && step == 1) return x;
   Builder& builder = x.builder();
-  return ops::slice_by_index(x, shape_value(builder, {begin}), shape_value(builder, {to_end ? to_the_end : end}), Ints{axis},
-                             step == 1 ? Operand() : Ints{step});
+  return ops::slice_by_index(x, shape_value(builder, {begin}), shape_value(builder, {to_end ? to_the_end : end}),
+                             Ints{axis}, step == 1 ? Operand() : Ints{step});
 }
 
 Expr reversed(const Expr& x, int64_t axis) { return sliced(x, axis, -1, -to_the_end, -1); }
@@ -135,7 +136,9 @@ Expr padded(const Expr& x, const Shape& before, const Shape& after, double value
   return ops::pad(x, shape_value(x.builder(), amounts), value == 0 ? Operand() : value);
 }
 
-Expr gathered(const Expr& x, const Operand& indices, int64_t axis) { return ops::gather({x, indices}, {{"axis", axis}}); }
+Expr gathered(const Expr& x, const Operand& indices, int64_t axis) {
+  return ops::gather({x, indices}, {{"axis", axis}});
+}
 
 Expr wrapped(const Expr& indices, const Dim& size) {
   if (indices->constant() && indices->constant()->statistics().min >= 0) return indices;

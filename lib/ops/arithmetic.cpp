@@ -29,7 +29,9 @@ constexpr auto truncated_remainder = []<class T>(T x, T y) -> T {
 };
 
 /// Whether rounding down gives another quotient than truncating.
-constexpr auto rounds_lower = [](auto remainder, auto y) { return remainder != 0 && std::signbit(remainder) != std::signbit(y); };
+constexpr auto rounds_lower = [](auto remainder, auto y) {
+  return remainder != 0 && std::signbit(remainder) != std::signbit(y);
+};
 
 constexpr auto floored_quotient = []<class T>(T x, T y) -> T {
   if constexpr (std::is_floating_point_v<T>) {
@@ -61,10 +63,12 @@ bool are_natural(const Shape& x) { return surely_at_most(0, x[0]) && surely_at_m
 
 /// A weight times a single value or a vector along one of its axes.
 std::optional<Constant> scaled_weight(const Op& op) {
-  const auto [factors, weight] = std::minmax({op.constant("x"), op.constant("y")}, [](const auto& a, const auto& b) { return a.size() < b.size(); });
+  const auto [factors, weight] = std::minmax({op.constant("x"), op.constant("y")},
+                                             [](const auto& a, const auto& b) { return a.size() < b.size(); });
   const auto varying = std::ranges::find(factors.shape(), factors.size());
   const bool is_vector = factors.size() == 1 || varying != factors.shape().end();
-  if (!is_float(weight.dtype()) || !is_vector || weight.size() == 0 || weight.shape() != result_shape(op)) return std::nullopt;
+  if (!is_float(weight.dtype()) || !is_vector || weight.size() == 0 || weight.shape() != result_shape(op))
+    return std::nullopt;
   return deferred::scaled(weight, weight.rank() - (factors.shape().end() - varying), factors.load());
 }
 
@@ -87,39 +91,46 @@ Expr clip_by_extremes(Rewriter& op) {
 
 }  // namespace
 
-const OpDef add = binary<Numbers>("add", wrapping<std::plus<>>,
-    {.elements = symbolically([](const Shape& x) { return x[0] + x[1]; }), .is_commutative = true});
+const OpDef add =
+    binary<Numbers>("add", wrapping<std::plus<>>,
+                    {.elements = symbolically([](const Shape& x) { return x[0] + x[1]; }), .is_commutative = true});
 const OpDef sub = binary<Numbers>("sub", wrapping<std::minus<>>,
-    {.elements = symbolically([](const Shape& x) { return x[0] - x[1]; })});
+                                  {.elements = symbolically([](const Shape& x) { return x[0] - x[1]; })});
 const OpDef mul = binary<Numbers>("mul", wrapping<std::multiplies<>>,
-    {.defer = scaled_weight, .elements = symbolically(product), .is_commutative = true});
+                                  {.defer = scaled_weight, .elements = symbolically(product), .is_commutative = true});
 const OpDef real_div = binary<Floats>("real_div", [](auto x, auto y) { return x / y; });
 const OpDef pow = binary<Numbers>("pow", power);
 
 const OpDef floor_div = binary<Numbers>("floor_div", floored_quotient,
-    {.elements = symbolically([](const Shape& x) { return x[0] / x[1]; })});
-const OpDef mod = binary<Numbers>("mod", floored_remainder,
-    {.decompose = [](Rewriter& op) { return op["x"] - floor_div(op["x"], op["y"]) * op["y"]; },
-     .elements = symbolically(symbolic_remainder)});
-const OpDef trunc_div = binary<Numbers>("trunc_div", truncated_quotient,
+                                        {.elements = symbolically([](const Shape& x) { return x[0] / x[1]; })});
+const OpDef mod =
+    binary<Numbers>("mod", floored_remainder,
+                    {.decompose = [](Rewriter& op) { return op["x"] - floor_div(op["x"], op["y"]) * op["y"]; },
+                     .elements = symbolically(symbolic_remainder)});
+const OpDef trunc_div = binary<Numbers>(
+    "trunc_div", truncated_quotient,
     {.decompose = trunc_div_by_floor,
      .elements = symbolically([](const Shape& x) { return are_natural(x) ? x[0] / x[1] : Dim::unknown(); })});
-const OpDef trunc_mod = binary<Numbers>("trunc_mod", truncated_remainder,
+const OpDef trunc_mod = binary<Numbers>(
+    "trunc_mod", truncated_remainder,
     {.decompose = trunc_mod_by_floor,
      .elements = symbolically([](const Shape& x) { return are_natural(x) ? symbolic_remainder(x) : Dim::unknown(); })});
 
-const OpDef maximum = binary<Numbers>("maximum", greater_of,
-    {.elements = symbolically([](const Shape& x) { return max(x[0], x[1]); }), .is_commutative = true});
-const OpDef minimum = binary<Numbers>("minimum", lesser_of,
-    {.elements = symbolically([](const Shape& x) { return min(x[0], x[1]); }), .is_commutative = true});
+const OpDef maximum =
+    binary<Numbers>("maximum", greater_of,
+                    {.elements = symbolically([](const Shape& x) { return max(x[0], x[1]); }), .is_commutative = true});
+const OpDef minimum =
+    binary<Numbers>("minimum", lesser_of,
+                    {.elements = symbolically([](const Shape& x) { return min(x[0], x[1]); }), .is_commutative = true});
 
-const OpDef clip = pointwise("clip", {data("x"), maybe(data("alpha")), maybe(data("beta"))}, Numbers, {
-    .infer = [](const Op& op) {
-      expect_single(op, "alpha");
-      expect_single(op, "beta");
-      return same_type(op);
-    },
-    .decompose = clip_by_extremes});
+const OpDef clip = pointwise("clip", {data("x"), maybe(data("alpha")), maybe(data("beta"))}, Numbers,
+                             {.infer =
+                                  [](const Op& op) {
+                                    expect_single(op, "alpha");
+                                    expect_single(op, "beta");
+                                    return same_type(op);
+                                  },
+                              .decompose = clip_by_extremes});
 
 void add_arithmetic_ops(OpTable& table) {
   table.add("arithmetic", {add, sub, mul, real_div, pow, floor_div, mod, trunc_div, trunc_mod, maximum, minimum, clip});

@@ -26,7 +26,9 @@ void expect_verdict(const Values& outputs) {
 /// What the variables may be after any number of trips. Position `first` of the body's inputs and outputs is theirs.
 Types carried_types(const Op& op, const Block& body, int64_t first) {
   const Types start = types_of(op.variadic_operands());
-  const auto carried = [&](const Values& values) { return types_of(sublist(values, first, first + std::ssize(start))); };
+  const auto carried = [&](const Values& values) {
+    return types_of(sublist(values, first, first + std::ssize(start)));
+  };
   return either_of(either_of(start, carried(body.inputs())), carried(body.outputs()));
 }
 
@@ -45,7 +47,8 @@ int64_t variable_count(const Op& op) { return std::ssize(op.variadic_operands())
 Types for_inputs(const Op& op, const Types* last) {
   const Types counter{Type::scalar(DType::Int64)};
   if (!last) return joined(counter, types_of(op.variadic_operands()));
-  return joined(counter, either_of(sublist(*last, 1), types_of(sublist(op.block(0).outputs(), 1, 1 + variable_count(op)))));
+  return joined(counter,
+                either_of(sublist(*last, 1), types_of(sublist(op.block(0).outputs(), 1, 1 + variable_count(op)))));
 }
 
 Types for_types(const Op& op) {
@@ -53,7 +56,8 @@ Types for_types(const Op& op) {
   expect_verdict(outputs);
   expect_single(op, "trips");
   expect_single(op, "condition");
-  const Dim trips = runs_every_trip(op) && op.type("trips").is_fixed() ? max(op.elements("trips")[0], 0) : Dim::unknown();
+  const Dim trips =
+      runs_every_trip(op) && op.type("trips").is_fixed() ? max(op.elements("trips")[0], 0) : Dim::unknown();
   Types types = carried_types(op, op.block(0), 1);
   for (const Value* slice : sublist(outputs, 1 + variable_count(op))) {
     require(!slice->type().is_list(), "a loop cannot stack lists");
@@ -73,9 +77,11 @@ Data run_for(const Op& op, const Data& operands, const RunBlock& run) {
     const Data outputs = run(op.block(0), joined<Datum>({Constant(Tensor::scalar(trip))}, variables));
     goes_on = item<bool>(outputs[0]);
     variables = sublist(outputs, 1, 1 + carried);
-    for (std::size_t i = 0; i < slices.size(); ++i) slices[i].push_back(std::get<Constant>(outputs[1 + carried + i]).load());
+    for (std::size_t i = 0; i < slices.size(); ++i)
+      slices[i].push_back(std::get<Constant>(outputs[1 + carried + i]).load());
   }
-  for (const auto& parts : slices) variables.emplace_back(join_tensors(parts, 0, true, op.result(variables.size()).type()));
+  for (const auto& parts : slices)
+    variables.emplace_back(join_tensors(parts, 0, true, op.result(variables.size()).type()));
   return variables;
 }
 
@@ -85,20 +91,23 @@ Exprs for_by_while(Rewriter& op) {
   const Expr trips = op["trips"] ? reshaped(cast_to(op["trips"], DType::Int64), {}) : Expr();
   const Expr verdict = op["condition"] ? reshaped(op["condition"], {}) : op.scalar(1, DType::Bool);
   Exprs start = joined({op.scalar(0, DType::Int64), verdict}, op.variadic_operands());
-  for (const Value* stack : sublist(op->results(), first_list - 2)) start.push_back(op.build(make_list, {}, {{"dtype", stack->dtype()}}));
+  for (const Value* stack : sublist(op->results(), first_list - 2))
+    start.push_back(op.build(make_list, {}, {{"dtype", stack->dtype()}}));
 
   const auto test = [&](const Exprs& state) -> Exprs {
     if (!trips) return state[1];
     return runs_every_trip(*op) ? state[0] < trips : (state[0] < trips) & state[1];
   };
   const auto step = [&](const Exprs& state) -> Exprs {
-    Exprs next = joined({state[0] + 1}, op.inline_block(op->block(0), joined({state[0]}, sublist(state, 2, first_list))));
+    Exprs next =
+        joined({state[0] + 1}, op.inline_block(op->block(0), joined({state[0]}, sublist(state, 2, first_list))));
     next[1] = reshaped(next[1], {});
     for (std::size_t i = first_list; i < next.size(); ++i) next[i] = list_insert(state[i], next[i]);
     return next;
   };
   Exprs results = op.build_all(while_loop, start, {}, {test, step});
-  for (std::size_t i = first_list; i < results.size(); ++i) results[i] = list_concat({results[i]}, {{"new_axis", true}});
+  for (std::size_t i = first_list; i < results.size(); ++i)
+    results[i] = list_concat({results[i]}, {{"new_axis", true}});
   return sublist(results, 2);
 }
 
@@ -112,21 +121,24 @@ bool runs_every_trip(const Op& loop) {
 const OpDef cond{
     .name = "cond",
     .operands = {mask("pred")},
-    .infer = [](const Op& op) {
-      expect_single(op, "pred");
-      return either_of(types_of(op.block(0).outputs()), types_of(op.block(1).outputs()));
-    },
-    .execute = [](const Op& op, const Data& operands, const RunBlock& run) { return run(op.block(item<bool>(operands[0]) ? 0 : 1), {}); },
+    .infer =
+        [](const Op& op) {
+          expect_single(op, "pred");
+          return either_of(types_of(op.block(0).outputs()), types_of(op.block(1).outputs()));
+        },
+    .execute = [](const Op& op, const Data& operands,
+                  const RunBlock& run) { return run(op.block(item<bool>(operands[0]) ? 0 : 1), {}); },
     .block_count = 2,
 };
 
 const OpDef while_loop{
     .name = "while_loop",
     .operands = {many(any("loop_vars"))},
-    .infer = [](const Op& op) {
-      expect_verdict(op.block(0).outputs());
-      return carried_types(op, op.block(1), 0);
-    },
+    .infer =
+        [](const Op& op) {
+          expect_verdict(op.block(0).outputs());
+          return carried_types(op, op.block(1), 0);
+        },
     .execute = run_while,
     .block_inputs = while_inputs,
     .block_count = 2,

@@ -32,7 +32,8 @@ Tensor gather_kernel(const Op& op) {
     return gathered(x.load(), offsets, table.inner, result_shape(op));
   }
   // A few rows of a large embedding: the rest stays on disk.
-  return concatenated(map(offsets, [&](int64_t offset) { return x.read(offset, table.inner); }), 0).reshaped(result_shape(op));
+  return concatenated(map(offsets, [&](int64_t offset) { return x.read(offset, table.inner); }), 0)
+      .reshaped(result_shape(op));
 }
 
 /// The runs of `x` that the indices name.
@@ -87,7 +88,8 @@ Places nd_places(const Op& op) {
   Places places{iota(0, element_count(sublist(walked, 0, -1))), element_count(sublist(sizes, batch + depth))};
   for (int64_t& place : places.offsets) {
     int64_t row = place / per_batch;
-    for (int64_t i = 0; i < depth; ++i) row = row * sizes[batch + i] + checked(coordinates[place * depth + i], sizes[batch + i]);
+    for (int64_t i = 0; i < depth; ++i)
+      row = row * sizes[batch + i] + checked(coordinates[place * depth + i], sizes[batch + i]);
     place = row * places.run;
   }
   return places;
@@ -99,12 +101,15 @@ Expr gather_nd_by_rows(Rewriter& op) {
   const Expr coordinates = cast_to(op["indices"], DType::Int64);
   const int64_t end = batch + coordinates.dim(-1).value();
   const Shape leading = sublist(op->shape(), 0, batch);
-  Expr row = batch == 0 ? Expr() : reshaped(positions(op, product(leading)), joined(leading, Shape(coordinates.rank() - 1 - batch, 1)));
+  Expr row = batch == 0
+                 ? Expr()
+                 : reshaped(positions(op, product(leading)), joined(leading, Shape(coordinates.rank() - 1 - batch, 1)));
   for (const int64_t axis : iota(batch, end)) {
     const Expr coordinate = wrapped(gathered(coordinates, axis - batch, -1), op->shape()[axis]);
     row = row ? row * size_value(op, op->shape()[axis]) + coordinate : coordinate;
   }
-  return gathered(reshaped(op["x"], joined({product(sublist(op->shape(), 0, end))}, sublist(op->shape(), end))), row, 0);
+  return gathered(reshaped(op["x"], joined({product(sublist(op->shape(), 0, end))}, sublist(op->shape(), end))), row,
+                  0);
 }
 
 OpDef::Kernel reading(Places (*find)(const Op&)) {
@@ -122,30 +127,34 @@ T combined(std::string_view mode, T old, T update) {
   return mode == "max" ? greater_of(old, update) : lesser_of(old, update);
 }
 
-OpDef scatter(std::string name, std::vector<AttributeSpec> attributes, Shape (*update_shape)(const Op&), Places (*find)(const Op&)) {
+OpDef scatter(std::string name, std::vector<AttributeSpec> attributes, Shape (*update_shape)(const Op&),
+              Places (*find)(const Op&)) {
   attributes.push_back(choice("mode", {"update", "add", "mul", "max", "min"}));
   return {
       .name = std::move(name),
       .operands = {data("x"), indices("indices"), data("updates")},
       .attributes = std::move(attributes),
-      .infer = [update_shape](const Op& op) {
-        const Type updates = tensor_type(op.dtype(), [&] { return update_shape(op); });
-        if (updates.has_rank()) expect_shape(op, "updates", updates.shape());
-        return same_type(op);
-      },
-      .kernel = [find](const Op& op) {
-        const Tensor result = widened(op).copy();
-        const Tensor updates = widened(op, "updates");
-        const Places places = find(op);
-        const std::string_view mode = op.text("mode");
-        with_compute_type(op.dtype(), [&]<class T>(T) {
-          const T* update = updates.data<T>().data();
-          for (const int64_t offset : places.offsets) {
-            for (T& element : result.data<T>().subspan(offset, places.run)) element = combined(mode, element, *update++);
-          }
-        });
-        return result;
-      },
+      .infer =
+          [update_shape](const Op& op) {
+            const Type updates = tensor_type(op.dtype(), [&] { return update_shape(op); });
+            if (updates.has_rank()) expect_shape(op, "updates", updates.shape());
+            return same_type(op);
+          },
+      .kernel =
+          [find](const Op& op) {
+            const Tensor result = widened(op).copy();
+            const Tensor updates = widened(op, "updates");
+            const Places places = find(op);
+            const std::string_view mode = op.text("mode");
+            with_compute_type(op.dtype(), [&]<class T>(T) {
+              const T* update = updates.data<T>().data();
+              for (const int64_t offset : places.offsets) {
+                for (T& element : result.data<T>().subspan(offset, places.run))
+                  element = combined(mode, element, *update++);
+              }
+            });
+            return result;
+          },
   };
 }
 

@@ -22,7 +22,8 @@ Shape joined_shape(const Op& op) {
   for (const Value* part : op.operands()) {
     Shape others = part->shape();
     if (others.size() == sizes.size()) others[axis] = sizes[axis];
-    require(may_equal(others, sizes), "cannot join {} and {} along axis {}: their other sizes differ", op.type(), part->type(), axis);
+    require(may_equal(others, sizes), "cannot join {} and {} along axis {}: their other sizes differ", op.type(),
+            part->type(), axis);
     for (std::size_t i = 0; i < sizes.size(); ++i) {
       if (others[i].is_constant()) sizes[i] = others[i];
     }
@@ -36,7 +37,8 @@ Types split_types(const Op& op) {
   const Shape sizes = op.elements("split_sizes");
   if (!op.type().has_rank()) return Types(sizes.size(), op.type());
   const Dim total = std::accumulate(sizes.begin(), sizes.end(), Dim(0));
-  require(!surely_differ(total, op.shape()[op.axis()]), "the sizes {} do not add up to axis {} of {}", sizes, op.axis(), op.type());
+  require(!surely_differ(total, op.shape()[op.axis()]), "the sizes {} do not add up to axis {} of {}", sizes, op.axis(),
+          op.type());
   return map(sizes, [&](const Dim& size) {
     Shape part = op.shape();
     part[op.axis()] = size;
@@ -99,7 +101,8 @@ Shape padded_shape(const Op& op) {
   expect_shape(op, "pad", {2 * op.rank()});
   expect_single(op, "constant_val");
   const Shape amounts = op.elements("pad");
-  return map(iota(0, op.rank()), [&](int64_t axis) { return op.shape()[axis] + amounts[2 * axis] + amounts[2 * axis + 1]; });
+  return map(iota(0, op.rank()),
+             [&](int64_t axis) { return op.shape()[axis] + amounts[2 * axis] + amounts[2 * axis + 1]; });
 }
 
 Expr pad_axis(Rewriter& op, Expr x, int64_t axis, Dim before, Dim after) {
@@ -134,7 +137,8 @@ Expr pad_by_axes(Rewriter& op) {
 
 enum class Toward : std::uint8_t { Space, Depth };
 
-/// `depth_order` lists the axes of the deep form, where those of the wide form are [n, c, h, block row, w, block column].
+/// `depth_order` lists the axes of the deep form, where those of the wide form are [n, c, h, block row, w, block
+/// column].
 OpDef shuffle(std::string name, Toward toward, const Ints& depth_order) {
   const auto wide_form = [=](const Op& op) {
     const int64_t block = op.integer("block_size");
@@ -143,20 +147,27 @@ OpDef shuffle(std::string name, Toward toward, const Ints& depth_order) {
     const Shape& x = op.shape();
     const Shape form = toward == Toward::Space ? Shape{x[0], x[1] / (block * block), x[2], block, x[3], block}
                                                : Shape{x[0], x[1], x[2] / block, block, x[3] / block, block};
-    require(!surely_differ(product(form), product(x)), "block_size {} does not divide the sizes of {}", block, op.type());
+    require(!surely_differ(product(form), product(x)), "block_size {} does not divide the sizes of {}", block,
+            op.type());
     return form;
   };
   const auto result = [=](const Op& op) {
     const Shape f = wide_form(op);
-    return toward == Toward::Space ? Shape{f[0], f[1], f[2] * f[3], f[4] * f[5]} : Shape{f[0], f[1] * f[3] * f[5], f[2], f[4]};
+    return toward == Toward::Space ? Shape{f[0], f[1], f[2] * f[3], f[4] * f[5]}
+                                   : Shape{f[0], f[1] * f[3] * f[5], f[2], f[4]};
   };
   const auto by_transpose = [=](Rewriter& op) {
-    if (toward == Toward::Depth) return reshaped(transposed(reshaped(op["x"], wide_form(*op)), depth_order), result(*op));
+    if (toward == Toward::Depth)
+      return reshaped(transposed(reshaped(op["x"], wide_form(*op)), depth_order), result(*op));
     const Expr deep = reshaped(op["x"], picked(wide_form(*op), depth_order));
     return reshaped(transposed(deep, inverse_permutation(depth_order)), result(*op));
   };
-  return {.name = std::move(name), .operands = {data("x")}, .attributes = {required("block_size", 0)},
-          .infer = shaped(result), .decompose = by_transpose, .moves_data = true};
+  return {.name = std::move(name),
+          .operands = {data("x")},
+          .attributes = {required("block_size", 0)},
+          .infer = shaped(result),
+          .decompose = by_transpose,
+          .moves_data = true};
 }
 
 }  // namespace
@@ -165,12 +176,14 @@ std::vector<SliceRange> slice_ranges(const Op& op) {
   const Shape begins = op.elements("begin");
   const Shape ends = op.elements("end");
   const Shape steps = op.has("stride") ? op.elements("stride") : Shape(begins.size(), 1);
-  if (!op.is_constant("axes")) return std::vector(op.rank(), SliceRange{Dim::unknown(), Dim::unknown(), Dim::unknown()});
+  if (!op.is_constant("axes"))
+    return std::vector(op.rank(), SliceRange{Dim::unknown(), Dim::unknown(), Dim::unknown()});
   const Ints axes = normal_axes(op.has("axes") ? op.ints("axes") : iota(0, std::ssize(begins)), op.rank());
   require(ends.size() == begins.size() && steps.size() == begins.size() && axes.size() == begins.size(),
           "begin, end, axes and stride must have one length");
   std::vector<SliceRange> ranges = map(op.shape(), [](const Dim& size) { return SliceRange{0, size, 1}; });
-  for (std::size_t i = 0; i < axes.size(); ++i) ranges[axes[i]] = slice_range(op.shape()[axes[i]], begins[i], ends[i], steps[i]);
+  for (std::size_t i = 0; i < axes.size(); ++i)
+    ranges[axes[i]] = slice_range(op.shape()[axes[i]], begins[i], ends[i], steps[i]);
   return ranges;
 }
 
@@ -200,9 +213,11 @@ const OpDef concat{
     .operands = {many(data("values"))},
     .attributes = {required("axis", 0)},
     .infer = shaped(joined_shape),
-    .kernel = [](const Op& op) {
-      return concatenated(map(op.operands(), [](const Value* part) { return part->constant()->load(); }), op.axis());
-    },
+    .kernel =
+        [](const Op& op) {
+          return concatenated(map(op.operands(), [](const Value* part) { return part->constant()->load(); }),
+                              op.axis());
+        },
     .moves_data = true,
 };
 
@@ -219,7 +234,8 @@ const OpDef split{
 const OpDef slice_by_index{
     .name = "slice_by_index",
     .operands = {data("x"), indices("begin"), indices("end"), maybe(indices("axes")), maybe(indices("stride"))},
-    .infer = shaped([](const Op& op) { return map(slice_ranges(op), [](const SliceRange& range) { return range.count; }); }),
+    .infer =
+        shaped([](const Op& op) { return map(slice_ranges(op), [](const SliceRange& range) { return range.count; }); }),
     .kernel = slice_kernel,
     .moves_data = true,
 };
@@ -238,7 +254,8 @@ const OpDef pixel_shuffle = shuffle("pixel_shuffle", Toward::Space, {0, 1, 3, 5,
 const OpDef pixel_unshuffle = shuffle("pixel_unshuffle", Toward::Depth, {0, 1, 3, 5, 2, 4});
 
 void add_layout_ops(OpTable& table) {
-  table.add("layout", {transpose, concat, split, slice_by_index, pad, depth_to_space, space_to_depth, pixel_shuffle, pixel_unshuffle});
+  table.add("layout", {transpose, concat, split, slice_by_index, pad, depth_to_space, space_to_depth, pixel_shuffle,
+                       pixel_unshuffle});
 }
 
 }  // namespace graphmill::ops

@@ -45,7 +45,9 @@ Tensor matmul_kernel(const Op& op) {
   Gemm gemm{x.outer.value(), y.outer.value(), x.depth.value(), x.is_transposed, y.is_transposed};
   Ints batch = fixed(broadcast(x.batch, y.batch));
   if (y.batch.empty() && !x.is_transposed) gemm.rows *= element_count(std::exchange(batch, {}));
-  const auto strides = [&](const Matrices& m) { return batch.empty() ? Ints() : broadcast_strides(fixed(m.batch), std::ssize(batch)); };
+  const auto strides = [&](const Matrices& m) {
+    return batch.empty() ? Ints() : broadcast_strides(fixed(m.batch), std::ssize(batch));
+  };
   const Tensor a = widened(op, "x");
   const Tensor b = widened(op, "y");
   Tensor result = Tensor::uninitialised(a.dtype(), result_shape(op));
@@ -72,13 +74,16 @@ int64_t head_group(const Op& op, std::string_view operand) {
   if (op.rank() < 3 || op.rank(operand) < 3) return 1;
   const Dim& heads = op.type().dim(-3);
   const Dim& shared = op.type(operand).dim(-3);
-  const bool divides = heads.is_constant() && shared.is_constant() && shared.value() > 1 && heads.value() % shared.value() == 0;
+  const bool divides =
+      heads.is_constant() && shared.is_constant() && shared.value() > 1 && heads.value() % shared.value() == 0;
   return divides ? heads.value() / shared.value() : 1;
 }
 
 Shape attention_shape(const Op& op) {
-  require(!surely_differ(op.type().dim(-1), op.type("key").dim(-1)) && !surely_differ(op.type("key").dim(-2), op.type("value").dim(-2)),
-          "the shapes of query {}, key {} and value {} do not fit together", op.shape(), op.shape("key"), op.shape("value"));
+  require(!surely_differ(op.type().dim(-1), op.type("key").dim(-1)) &&
+              !surely_differ(op.type("key").dim(-2), op.type("value").dim(-2)),
+          "the shapes of query {}, key {} and value {} do not fit together", op.shape(), op.shape("key"),
+          op.shape("value"));
   Shape batch = sublist(op.shape(), 0, -2);
   for (const char* operand : {"key", "value"}) {
     Shape other = sublist(op.shape(operand), 0, -2);
@@ -86,8 +91,10 @@ Shape attention_shape(const Op& op) {
     batch = broadcast(batch, other);
   }
   if (op.has("attn_mask")) {
-    require(op.dtype("attn_mask") == DType::Bool || op.dtype("attn_mask") == op.dtype(), "attn_mask must be bool or {}", op.dtype());
-    batch = sublist(broadcast(joined(batch, {op.type().dim(-2), op.type("key").dim(-2)}), op.shape("attn_mask")), 0, -2);
+    require(op.dtype("attn_mask") == DType::Bool || op.dtype("attn_mask") == op.dtype(), "attn_mask must be bool or {}",
+            op.dtype());
+    batch =
+        sublist(broadcast(joined(batch, {op.type().dim(-2), op.type("key").dim(-2)}), op.shape("attn_mask")), 0, -2);
   }
   return joined(batch, {op.type().dim(-2), op.type("value").dim(-1)});
 }
@@ -96,9 +103,11 @@ Expr attention_by_softmax(Rewriter& op) {
   const auto for_each_head = [&](std::string_view name) { return repeated(op[name], -3, head_group(*op, name)); };
   const Expr query = op["query"];
   const Expr key = for_each_head("key");
-  const Expr scaled = op->real("scale") != 0 ? query * op->real("scale") : query * rsqrt(cast_to(size_value(op, query.dim(-1)), query.dtype()));
+  const Expr scaled = op->real("scale") != 0 ? query * op->real("scale")
+                                             : query * rsqrt(cast_to(size_value(op, query.dim(-1)), query.dtype()));
   Expr scores = matmul({scaled, key}, {{"transpose_y", true}});
-  if (const Expr mask = op["attn_mask"]) scores = mask.dtype() == DType::Bool ? select(mask, scores, -HUGE_VAL) : scores + mask;
+  if (const Expr mask = op["attn_mask"])
+    scores = mask.dtype() == DType::Bool ? select(mask, scores, -HUGE_VAL) : scores + mask;
   if (op->flag("is_causal")) {
     scores = select(positions(op, key.dim(-2)) <= unsqueezed(positions(op, query.dim(-2)), {1}), scores, -HUGE_VAL);
   }
@@ -121,7 +130,8 @@ const OpDef linear{
     .operands = {data("x"), data("weight"), maybe(data("bias"))},
     .accepts = Accepts::Numbers,
     .infer = shaped(linear_shape),
-    .decompose = [](Rewriter& op) { return affine(matmul({op["x"], op["weight"]}, {{"transpose_y", true}}), {}, op["bias"]); },
+    .decompose =
+        [](Rewriter& op) { return affine(matmul({op["x"], op["weight"]}, {{"transpose_y", true}}), {}, op["bias"]); },
 };
 
 const OpDef scaled_dot_product_attention{

@@ -85,52 +85,59 @@ const OpDef make_list{
 const OpDef list_insert{
     .name = "list_insert",
     .operands = {list("ls"), data("value"), maybe(indices("index"))},
-    .infer = [](const Op& op) {
-      require(op.dtype("value") == op.dtype(), "cannot put {} into {}", op.type("value"), op.type());
-      const Type both = either(known_list(op), Type::list(op.type("value").with_dtype(op.dtype()), 1));
-      return Types{Type::list(both.element(), op.type().length() + 1)};
-    },
-    .decompose = [](Rewriter& op) {
-      Exprs items = items_of(op);
-      items.insert(items.begin() + position(op, items, true), op["value"]);
-      return list_of(op, items);
-    },
-    .execute = [](const Op&, const Data& operands, const RunBlock&) {
-      List items = std::get<List>(operands[0]);
-      items.insert(items.begin() + position(operands[2], items, true), tensor_in(operands[1]));
-      return Data{items};
-    },
+    .infer =
+        [](const Op& op) {
+          require(op.dtype("value") == op.dtype(), "cannot put {} into {}", op.type("value"), op.type());
+          const Type both = either(known_list(op), Type::list(op.type("value").with_dtype(op.dtype()), 1));
+          return Types{Type::list(both.element(), op.type().length() + 1)};
+        },
+    .decompose =
+        [](Rewriter& op) {
+          Exprs items = items_of(op);
+          items.insert(items.begin() + position(op, items, true), op["value"]);
+          return list_of(op, items);
+        },
+    .execute =
+        [](const Op&, const Data& operands, const RunBlock&) {
+          List items = std::get<List>(operands[0]);
+          items.insert(items.begin() + position(operands[2], items, true), tensor_in(operands[1]));
+          return Data{items};
+        },
 };
 
 const OpDef list_erase{
     .name = "list_erase",
     .operands = {list("ls"), maybe(indices("index"))},
     .infer = [](const Op& op) { return Types{Type::list(op.type().element(), known_list(op).length() - 1)}; },
-    .decompose = [](Rewriter& op) {
-      Exprs items = items_of(op);
-      items.erase(items.begin() + position(op, items));
-      return list_of(op, items);
-    },
-    .execute = [](const Op&, const Data& operands, const RunBlock&) {
-      List items = std::get<List>(operands[0]);
-      items.erase(items.begin() + position(operands[1], items));
-      return Data{items};
-    },
+    .decompose =
+        [](Rewriter& op) {
+          Exprs items = items_of(op);
+          items.erase(items.begin() + position(op, items));
+          return list_of(op, items);
+        },
+    .execute =
+        [](const Op&, const Data& operands, const RunBlock&) {
+          List items = std::get<List>(operands[0]);
+          items.erase(items.begin() + position(operands[1], items));
+          return Data{items};
+        },
 };
 
 const OpDef list_read{
     .name = "list_read",
     .operands = {list("ls"), indices("index")},
     .infer = [](const Op& op) { return Types{op.type().element()}; },
-    .decompose = [](Rewriter& op) {
-      const Exprs items = items_of(op);
-      if (op->is_constant("index") || !op->result().type().is_fixed()) return items[position(op, items)];
-      return gathered(stacked(items, 0), reshaped(op["index"], {}), 0);
-    },
-    .execute = [](const Op&, const Data& operands, const RunBlock&) {
-      const List& items = std::get<List>(operands[0]);
-      return Data{Constant(items[position(operands[1], items)])};
-    },
+    .decompose =
+        [](Rewriter& op) {
+          const Exprs items = items_of(op);
+          if (op->is_constant("index") || !op->result().type().is_fixed()) return items[position(op, items)];
+          return gathered(stacked(items, 0), reshaped(op["index"], {}), 0);
+        },
+    .execute =
+        [](const Op&, const Data& operands, const RunBlock&) {
+          const List& items = std::get<List>(operands[0]);
+          return Data{Constant(items[position(operands[1], items)])};
+        },
 };
 
 const OpDef list_length{
@@ -138,9 +145,10 @@ const OpDef list_length{
     .operands = {list("ls")},
     .infer = [](const Op&) { return Types{Type::scalar(DType::Int64)}; },
     .elements = [](const Op& op) { return known_list(op).length().is_global() ? Shape{op.type().length()} : Shape(); },
-    .execute = [](const Op&, const Data& operands, const RunBlock&) {
-      return Data{Constant(Tensor::scalar<int64_t>(std::ssize(std::get<List>(operands[0]))))};
-    },
+    .execute =
+        [](const Op&, const Data& operands, const RunBlock&) {
+          return Data{Constant(Tensor::scalar<int64_t>(std::ssize(std::get<List>(operands[0]))))};
+        },
 };
 
 const OpDef list_concat{
@@ -150,12 +158,16 @@ const OpDef list_concat{
     .infer = shaped([](const Op& op) {
       return map(joined_shape(op), [](const Dim& size) { return size.is_global() ? size : Dim::unknown(); });
     }),
-    .decompose = [](Rewriter& op) {
-      return op->flag("new_axis") ? stacked(items_of(op), op->integer("axis")) : concatenated(items_of(op), op->integer("axis"));
-    },
-    .execute = [](const Op& op, const Data& operands, const RunBlock&) {
-      return Data{Constant(join_tensors(std::get<List>(operands[0]), op.integer("axis"), op.flag("new_axis"), op.result().type()))};
-    },
+    .decompose =
+        [](Rewriter& op) {
+          return op->flag("new_axis") ? stacked(items_of(op), op->integer("axis"))
+                                      : concatenated(items_of(op), op->integer("axis"));
+        },
+    .execute =
+        [](const Op& op, const Data& operands, const RunBlock&) {
+          return Data{Constant(
+              join_tensors(std::get<List>(operands[0]), op.integer("axis"), op.flag("new_axis"), op.result().type()))};
+        },
 };
 
 void add_list_ops(OpTable& table) {

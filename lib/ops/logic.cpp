@@ -15,7 +15,9 @@ Dim is_at_most(const Dim& x, const Dim& y) { return verdict(surely_at_most(x, y)
 template <class Compare>
 OpDef comparison(std::string name, Dim (*symbolic)(const Shape&), bool is_commutative = false) {
   return binary<Any>(std::move(name), Compare(),
-                     {.infer = shaped(DType::Bool, broadcast_shape), .elements = symbolically(symbolic), .is_commutative = is_commutative});
+                     {.infer = shaped(DType::Bool, broadcast_shape),
+                      .elements = symbolically(symbolic),
+                      .is_commutative = is_commutative});
 }
 
 /// Bit by bit, for a target that has only arithmetic.
@@ -41,7 +43,8 @@ OpDef::Decomposition by_each_bit(Expr (*combine)(const Expr& x, const Expr& y)) 
 /// 2 to the power of a shift, which wraps to 0 past the type's width.
 Expr power_of_two(const Expr& shift) {
   const int bits = bit_width(shift.dtype());
-  const Tensor powers = Tensor::vector(map(iota(0, bits + 1), [&](int64_t bit) { return bit < bits ? std::uint64_t{1} << bit : 0; }));
+  const Tensor powers =
+      Tensor::vector(map(iota(0, bits + 1), [&](int64_t bit) { return bit < bits ? std::uint64_t{1} << bit : 0; }));
   return gathered(shift.builder().constant(powers.cast(shift.dtype())), cast_to(minimum(shift, bits), DType::Int64), 0);
 }
 
@@ -57,40 +60,52 @@ Tensor select_kernel(const Op& op) {
 }  // namespace
 
 const OpDef equal = comparison<std::equal_to<>>("equal", [](const Shape& x) { return are_equal(x[0], x[1]); }, true);
-const OpDef not_equal = comparison<std::not_equal_to<>>("not_equal", [](const Shape& x) { return 1 - are_equal(x[0], x[1]); }, true);
+const OpDef not_equal =
+    comparison<std::not_equal_to<>>("not_equal", [](const Shape& x) { return 1 - are_equal(x[0], x[1]); }, true);
 const OpDef less = comparison<std::less<>>("less", [](const Shape& x) { return 1 - is_at_most(x[1], x[0]); });
-const OpDef less_equal = comparison<std::less_equal<>>("less_equal", [](const Shape& x) { return is_at_most(x[0], x[1]); });
+const OpDef less_equal =
+    comparison<std::less_equal<>>("less_equal", [](const Shape& x) { return is_at_most(x[0], x[1]); });
 const OpDef greater = comparison<std::greater<>>("greater", [](const Shape& x) { return 1 - is_at_most(x[0], x[1]); });
-const OpDef greater_equal = comparison<std::greater_equal<>>("greater_equal", [](const Shape& x) { return is_at_most(x[1], x[0]); });
+const OpDef greater_equal =
+    comparison<std::greater_equal<>>("greater_equal", [](const Shape& x) { return is_at_most(x[1], x[0]); });
 
-const OpDef logical_not = unary<Bools>("logical_not", std::logical_not(), {.elements = symbolically([](const Shape& x) { return 1 - x[0]; })});
+const OpDef logical_not = unary<Bools>("logical_not", std::logical_not(),
+                                       {.elements = symbolically([](const Shape& x) { return 1 - x[0]; })});
 const OpDef logical_and = binary<Bools>("logical_and", std::logical_and(), {.is_commutative = true});
 const OpDef logical_or = binary<Bools>("logical_or", std::logical_or(), {.is_commutative = true});
 const OpDef logical_xor = binary<Bools>("logical_xor", std::not_equal_to(), {.is_commutative = true});
 
-const OpDef bitwise_not = pointwise("bitwise_not", {data("x")}, Integers, {.decompose = [](Rewriter& op) { return -1 - op["x"]; }});
-const OpDef bitwise_and = binary<Integers>("bitwise_and", std::bit_and(),
+const OpDef bitwise_not =
+    pointwise("bitwise_not", {data("x")}, Integers, {.decompose = [](Rewriter& op) { return -1 - op["x"]; }});
+const OpDef bitwise_and = binary<Integers>(
+    "bitwise_and", std::bit_and(),
     {.decompose = by_each_bit([](const Expr& x, const Expr& y) { return x * y; }), .is_commutative = true});
-const OpDef bitwise_or = binary<Integers>("bitwise_or", std::bit_or(),
+const OpDef bitwise_or = binary<Integers>(
+    "bitwise_or", std::bit_or(),
     {.decompose = by_each_bit([](const Expr& x, const Expr& y) { return maximum(x, y); }), .is_commutative = true});
-const OpDef bitwise_xor = binary<Integers>("bitwise_xor", std::bit_xor(),
-    {.decompose = by_each_bit([](const Expr& x, const Expr& y) { return maximum(x, y) - x * y; }), .is_commutative = true});
+const OpDef bitwise_xor =
+    binary<Integers>("bitwise_xor", std::bit_xor(),
+                     {.decompose = by_each_bit([](const Expr& x, const Expr& y) { return maximum(x, y) - x * y; }),
+                      .is_commutative = true});
 
-const OpDef shift_left = binary<Integers>("shift_left",
-    []<class T>(T x, T y) { return static_cast<std::uint64_t>(y) < 64 ? static_cast<T>(x << y) : T{}; },
+const OpDef shift_left = binary<Integers>(
+    "shift_left", []<class T>(T x, T y) { return static_cast<std::uint64_t>(y) < 64 ? static_cast<T>(x << y) : T{}; },
     {.decompose = [](Rewriter& op) { return op["x"] * power_of_two(op["y"]); }});
-const OpDef shift_right = binary<Integers>("shift_right",
-    []<class T>(T x, T y) { return static_cast<std::uint64_t>(y) < 64 ? x >> y : x >> 63 >> 1; },
+const OpDef shift_right = binary<Integers>(
+    "shift_right", []<class T>(T x, T y) { return static_cast<std::uint64_t>(y) < 64 ? x >> y : x >> 63 >> 1; },
     {.decompose = [](Rewriter& op) {
       const Expr divisor = power_of_two(op["y"]);
-      return select(divisor > 0, floor_div(op["x"], maximum(divisor, 1)), clip(op["x"], is_unsigned(op->dtype()) ? 0 : -1, 0));
+      return select(divisor > 0, floor_div(op["x"], maximum(divisor, 1)),
+                    clip(op["x"], is_unsigned(op->dtype()) ? 0 : -1, 0));
     }});
 
-const OpDef select = pointwise("select", {mask("cond"), data("a"), data("b")}, Any, {
-    .infer = [](const Op& op) { return shaped(op.dtype("a"), broadcast_shape)(op); },
-    .kernel = select_kernel,
-    .elements = symbolically([](const Shape& x) { return x[0] == 1 || x[1] == x[2] ? x[1] : x[0] == 0 ? x[2] : Dim::unknown(); }),
-    .moves_data = true});
+const OpDef select = pointwise("select", {mask("cond"), data("a"), data("b")}, Any,
+                               {.infer = [](const Op& op) { return shaped(op.dtype("a"), broadcast_shape)(op); },
+                                .kernel = select_kernel,
+                                .elements = symbolically([](const Shape& x) {
+                                  return x[0] == 1 || x[1] == x[2] ? x[1] : x[0] == 0 ? x[2] : Dim::unknown();
+                                }),
+                                .moves_data = true});
 
 void add_logic_ops(OpTable& table) {
   table.add("logic", {equal, not_equal, less, less_equal, greater, greater_equal, logical_not, logical_and, logical_or,

@@ -70,14 +70,16 @@ const OpDef bitcast{
     .name = "bitcast",
     .operands = {data("x")},
     .attributes = {required("dtype", "")},
-    .infer = [](const Op& op) {
-      const DType to = target_type(op);
-      require(bit_width(to) == bit_width(op.dtype()) && bit_width(to) >= 8, "cannot read {} as {}", op.dtype(), to);
-      return retyped(op);
-    },
-    .kernel = [](const Op& op) {
-      return op.tensor().reinterpreted(target_type(op) == DType::Bool ? DType::UInt8 : target_type(op));
-    },
+    .infer =
+        [](const Op& op) {
+          const DType to = target_type(op);
+          require(bit_width(to) == bit_width(op.dtype()) && bit_width(to) >= 8, "cannot read {} as {}", op.dtype(), to);
+          return retyped(op);
+        },
+    .kernel =
+        [](const Op& op) {
+          return op.tensor().reinterpreted(target_type(op) == DType::Bool ? DType::UInt8 : target_type(op));
+        },
     .is_elementwise = true,
 };
 
@@ -86,18 +88,20 @@ const OpDef abs = unary<Numbers>("abs", [](auto x) { return std::signbit(x) ? ne
 const OpDef neg = unary<Numbers>("neg", negated,
                                  {.decompose = [](Rewriter& op) { return op["x"] * -1; },
                                   .elements = symbolically([](const Shape& x) { return -x[0]; })});
-const OpDef sign = unary<Numbers>("sign", []<class T>(T x) {
-  return x == 0 || std::isnan(x) ? x : static_cast<T>(std::signbit(x) ? -1 : 1);
-});
-const OpDef square = pointwise("square", {data("x")}, Numbers, {.decompose = [](Rewriter& op) { return op["x"] * op["x"]; }});
+const OpDef sign = unary<Numbers>(
+    "sign", []<class T>(T x) { return x == 0 || std::isnan(x) ? x : static_cast<T>(std::signbit(x) ? -1 : 1); });
+const OpDef square =
+    pointwise("square", {data("x")}, Numbers, {.decompose = [](Rewriter& op) { return op["x"] * op["x"]; }});
 
 const OpDef floor = unary<Floats>("floor", [](auto x) { return std::floor(x); });
 const OpDef ceil = unary<Floats>("ceil", [](auto x) { return std::ceil(x); });
 const OpDef round = unary<Floats>("round", [](auto x) { return std::nearbyint(x); });
 
 const OpDef sqrt = unary<Floats>("sqrt", [](auto x) { return std::sqrt(x); });
-const OpDef rsqrt = pointwise("rsqrt", {data("x")}, Floats, {.decompose = [](Rewriter& op) { return inverse(sqrt(op["x"])); }});
-const OpDef inverse = pointwise("inverse", {data("x")}, Floats, {.decompose = [](Rewriter& op) { return 1 / op["x"]; }});
+const OpDef rsqrt =
+    pointwise("rsqrt", {data("x")}, Floats, {.decompose = [](Rewriter& op) { return inverse(sqrt(op["x"])); }});
+const OpDef inverse =
+    pointwise("inverse", {data("x")}, Floats, {.decompose = [](Rewriter& op) { return 1 / op["x"]; }});
 const OpDef exp = unary<Floats>("exp", [](auto x) { return std::exp(x); });
 const OpDef log = unary<Floats>("log", [](auto x) { return std::log(x); });
 const OpDef erf = unary<Floats>("erf", [](auto x) { return std::erf(x); });
@@ -113,21 +117,22 @@ const OpDef cosh = unary<Floats>("cosh", [](auto x) { return std::cosh(x); });
 const OpDef tanh = unary<Floats>("tanh", [](auto x) { return std::tanh(x); });
 const OpDef asinh = unary<Floats>("asinh", [](auto x) { return std::asinh(x); }, {.decompose = asinh_by_log});
 const OpDef acosh = unary<Floats>("acosh", [](auto x) { return std::acosh(x); }, {.decompose = [](Rewriter& op) {
-  const Expr x = op["x"];
-  return log(x + sqrt(x + 1) * sqrt(x - 1));
-}});
+                                    const Expr x = op["x"];
+                                    return log(x + sqrt(x + 1) * sqrt(x - 1));
+                                  }});
 const OpDef atanh = unary<Floats>("atanh", [](auto x) { return std::atanh(x); });
 
-const OpDef is_nan = pointwise("is_nan", {data("x")}, Floats, {
-    .infer = shaped(DType::Bool, broadcast_shape),
-    .decompose = [](Rewriter& op) { return not_equal(op["x"], op["x"]); }});
-const OpDef is_inf = pointwise("is_inf", {data("x")}, Floats, {
-    .infer = shaped(DType::Bool, broadcast_shape),
-    .decompose = [](Rewriter& op) { return abs(op["x"]) > highest(op->dtype()); }});
+const OpDef is_nan = pointwise("is_nan", {data("x")}, Floats,
+                               {.infer = shaped(DType::Bool, broadcast_shape),
+                                .decompose = [](Rewriter& op) { return not_equal(op["x"], op["x"]); }});
+const OpDef is_inf = pointwise("is_inf", {data("x")}, Floats,
+                               {.infer = shaped(DType::Bool, broadcast_shape),
+                                .decompose = [](Rewriter& op) { return abs(op["x"]) > highest(op->dtype()); }});
 
 void add_math_ops(OpTable& table) {
-  table.add("math", {identity, cast, bitcast, abs, neg, sign, square, floor, ceil, round, sqrt, rsqrt, inverse, exp, log,
-                     erf, sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh, atanh, is_nan, is_inf});
+  table.add("math", {identity, cast,  bitcast, abs,  neg,  sign,  square, floor, ceil,   round,
+                     sqrt,     rsqrt, inverse, exp,  log,  erf,   sin,    cos,   tan,    asin,
+                     acos,     atan,  sinh,    cosh, tanh, asinh, acosh,  atanh, is_nan, is_inf});
 }
 
 }  // namespace graphmill::ops

@@ -24,7 +24,8 @@ Shape per_channel(const Op& op) { return {op.type().dim(1)}; }
 Shape per_channel_in_groups(const Op& op) {
   const int64_t groups = op.integer("groups");
   const Dim& channels = op.type().dim(1);
-  require(groups > 0 && !surely_differ(channels / groups * groups, channels), "{} groups do not divide {} channels", groups, channels);
+  require(groups > 0 && !surely_differ(channels / groups * groups, channels), "{} groups do not divide {} channels",
+          groups, channels);
   return {channels};
 }
 
@@ -75,11 +76,20 @@ Expr local_response_formula(Rewriter& op) {
 
 }  // namespace
 
-const OpDef batch_norm = norm({.name = "batch_norm", .operands = {data("mean"), data("variance")}, .attributes = {{"momentum", 0.9}}, .decompose = batch_norm_formula}, per_channel);
-const OpDef instance_norm = norm({.name = "instance_norm", .decompose = [](Rewriter& op) { return norm_each_slice(op, op["x"]); }}, per_channel);
-const OpDef group_norm = norm({.name = "group_norm", .attributes = {required("groups", 1)}, .decompose = group_norm_formula}, per_channel_in_groups);
-const OpDef layer_norm = norm({.name = "layer_norm", .attributes = {{"axis", -1}}, .decompose = layer_norm_formula}, per_element);
-const OpDef rms_norm = norm({.name = "rms_norm", .attributes = {{"axis", -1}}, .decompose = rms_norm_formula}, per_element);
+const OpDef batch_norm = norm({.name = "batch_norm",
+                               .operands = {data("mean"), data("variance")},
+                               .attributes = {{"momentum", 0.9}},
+                               .decompose = batch_norm_formula},
+                              per_channel);
+const OpDef instance_norm = norm(
+    {.name = "instance_norm", .decompose = [](Rewriter& op) { return norm_each_slice(op, op["x"]); }}, per_channel);
+const OpDef group_norm =
+    norm({.name = "group_norm", .attributes = {required("groups", 1)}, .decompose = group_norm_formula},
+         per_channel_in_groups);
+const OpDef layer_norm =
+    norm({.name = "layer_norm", .attributes = {{"axis", -1}}, .decompose = layer_norm_formula}, per_element);
+const OpDef rms_norm =
+    norm({.name = "rms_norm", .attributes = {{"axis", -1}}, .decompose = rms_norm_formula}, per_element);
 
 const OpDef local_response_norm{
     .name = "local_response_norm",

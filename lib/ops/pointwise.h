@@ -42,7 +42,8 @@ OpDef unary(std::string name, Formula formula, OpDef rest = {}) {
       parallel_for((x.size() + chunk - 1) / chunk, [&](int64_t part) {
         const T* in = x.data<T>().data();
         T* out = result.data<T>().data();
-        for (int64_t i = part * chunk, end = std::min(i + chunk, x.size()); i < end; ++i) out[i] = static_cast<T>(formula(in[i]));
+        for (int64_t i = part * chunk, end = std::min(i + chunk, x.size()); i < end; ++i)
+          out[i] = static_cast<T>(formula(in[i]));
       });
       return result;
     });

@@ -38,14 +38,16 @@ Expr quantize_formula(Rewriter& op) {
   const Expr steps = op["x"] / spread(op, "scale", op->dtype());
   // Small floats cannot count to the end of a 16-bit range.
   const DType wide = op->dtype() == DType::Float64 ? DType::Float64 : DType::Float32;
-  const Expr shifted = affine(cast_to(is_float(target) ? steps : round(steps), wide), {}, spread(op, "zero_point", wide));
+  const Expr shifted =
+      affine(cast_to(is_float(target) ? steps : round(steps), wide), {}, spread(op, "zero_point", wide));
   return cast({shifted}, {{"dtype", target}, {"saturate", op->flag("saturate") || !is_float(target)}});
 }
 
 Expr dequantize_formula(Rewriter& op) {
   const DType wide = holds_all_of(op->dtype("scale"), op->dtype()) ? op->dtype("scale") : DType::Float32;
   const Expr x = cast_to(op["x"], wide);
-  return cast_to((op["zero_point"] ? x - spread(op, "zero_point", wide) : x) * spread(op, "scale", wide), op->dtype("scale"));
+  return cast_to((op["zero_point"] ? x - spread(op, "zero_point", wide) : x) * spread(op, "scale", wide),
+                 op->dtype("scale"));
 }
 
 }  // namespace
@@ -55,7 +57,8 @@ const OpDef quantize{
     .operands = {data("x"), any("scale"), maybe(any("zero_point"))},
     .attributes = {required("dtype", ""), {"axis", 1}, {"block_size", 0}, {"saturate", true}},
     .accepts = Accepts::Floats,
-    .infer = [](const Op& op) { return converted_type(op, parse_dtype(op.text("dtype")), parse_dtype(op.text("dtype"))); },
+    .infer =
+        [](const Op& op) { return converted_type(op, parse_dtype(op.text("dtype")), parse_dtype(op.text("dtype"))); },
     .decompose = quantize_formula,
 };
 

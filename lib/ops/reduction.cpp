@@ -40,7 +40,10 @@ OpDef::Kernel folding(double (*start)(DType), Combine combine) {
     return with_compute_type(op.dtype(), [&]<class T>(T) {
       const Tensor x = widened(op);
       const Ints kept = fixed(without_axes(op.shape(), op.axes(), true));
-      const Tensor result = broadcast(Tensor::scalar(start(op.dtype())).cast(dtype_of<Total<T>>(), is_float(op.dtype()) ? Overflow::Allow : Overflow::Saturate), kept);
+      const Tensor result =
+          broadcast(Tensor::scalar(start(op.dtype()))
+                        .cast(dtype_of<Total<T>>(), is_float(op.dtype()) ? Overflow::Allow : Overflow::Saturate),
+                    kept);
       for_each_run(x.shape(), row_major_strides(x.shape()), broadcast_strides(kept, x.rank()), [&](Run run) {
         const T* in = x.data<T>().data() + run.first;
         auto* out = result.data<Total<T>>().data() + run.offset[1];
@@ -99,8 +102,10 @@ OpDef arg_reduction(std::string name, bool ascending) {
       .operands = {data("x")},
       .attributes = {{"axis", -1}, {"keep_dims", false}, {"select_last", false}},
       .accepts = Accepts::Numbers,
-      .infer = shaped(DType::Int64, [](const Op& op) { return without_axes(op.shape(), {op.axis()}, op.flag("keep_dims")); }),
-      .kernel = [=](const Op& op) { return leading_positions(op, 1, ascending, op.flag("select_last"), result_shape(op)); },
+      .infer = shaped(DType::Int64,
+                      [](const Op& op) { return without_axes(op.shape(), {op.axis()}, op.flag("keep_dims")); }),
+      .kernel =
+          [=](const Op& op) { return leading_positions(op, 1, ascending, op.flag("select_last"), result_shape(op)); },
       .decompose = [](Rewriter& op) -> Exprs {
         if (!op->flag("select_last")) return {};
         const Expr from_end = op.rebuild({{"x", reversed(op["x"], op->axis())}}, {{"select_last", false}})[0];
@@ -174,26 +179,36 @@ Tensors topk_kernel(const Op& op) {
 
 }  // namespace
 
-const OpDef reduce_sum = reduction("reduce_sum",
-    {.accepts = Accepts::Numbers, .kernel = folding([](DType) { return 0.0; }, wrapping<std::plus<>>)});
-const OpDef reduce_prod = reduction("reduce_prod",
-    {.accepts = Accepts::Numbers, .kernel = folding([](DType) { return 1.0; }, wrapping<std::multiplies<>>),
-     .elements = [](const Op& op) { return op.rank() == 1 && op.axes() == Ints{0} ? Shape{product(op.elements())} : Shape(); }});
-const OpDef reduce_max = reduction("reduce_max",
-    {.kernel = folding([](DType dtype) { return is_float(dtype) ? -HUGE_VAL : lowest(dtype); }, greater_of)});
-const OpDef reduce_min = reduction("reduce_min",
-    {.kernel = folding([](DType dtype) { return is_float(dtype) ? HUGE_VAL : highest(dtype); }, lesser_of)});
+const OpDef reduce_sum = reduction(
+    "reduce_sum", {.accepts = Accepts::Numbers, .kernel = folding([](DType) { return 0.0; }, wrapping<std::plus<>>)});
+const OpDef reduce_prod =
+    reduction("reduce_prod", {.accepts = Accepts::Numbers,
+                              .kernel = folding([](DType) { return 1.0; }, wrapping<std::multiplies<>>),
+                              .elements = [](const Op& op) {
+                                return op.rank() == 1 && op.axes() == Ints{0} ? Shape{product(op.elements())} : Shape();
+                              }});
+const OpDef reduce_max =
+    reduction("reduce_max",
+              {.kernel = folding([](DType dtype) { return is_float(dtype) ? -HUGE_VAL : lowest(dtype); }, greater_of)});
+const OpDef reduce_min =
+    reduction("reduce_min",
+              {.kernel = folding([](DType dtype) { return is_float(dtype) ? HUGE_VAL : highest(dtype); }, lesser_of)});
 
 const OpDef reduce_mean = reduction("reduce_mean", {.accepts = Accepts::Numbers, .decompose = mean_by_sum});
-const OpDef reduce_sum_square = reduction("reduce_sum_square",
-    {.accepts = Accepts::Numbers, .decompose = [](Rewriter& op) { return over_axes(op, reduce_sum, square(op["x"])); }});
-const OpDef reduce_l1_norm = reduction("reduce_l1_norm",
-    {.accepts = Accepts::Numbers, .decompose = [](Rewriter& op) { return over_axes(op, reduce_sum, abs(op["x"])); }});
-const OpDef reduce_l2_norm = reduction("reduce_l2_norm",
-    {.accepts = Accepts::Floats, .decompose = [](Rewriter& op) { return sqrt(over_axes(op, reduce_sum_square, op["x"])); }});
-const OpDef reduce_log_sum = reduction("reduce_log_sum",
-    {.accepts = Accepts::Floats, .decompose = [](Rewriter& op) { return log(over_axes(op, reduce_sum, op["x"])); }});
-const OpDef reduce_log_sum_exp = reduction("reduce_log_sum_exp", {.accepts = Accepts::Floats, .decompose = log_sum_exp_by_shift});
+const OpDef reduce_sum_square = reduction(
+    "reduce_sum_square", {.accepts = Accepts::Numbers,
+                          .decompose = [](Rewriter& op) { return over_axes(op, reduce_sum, square(op["x"])); }});
+const OpDef reduce_l1_norm = reduction("reduce_l1_norm", {.accepts = Accepts::Numbers, .decompose = [](Rewriter& op) {
+                                                            return over_axes(op, reduce_sum, abs(op["x"]));
+                                                          }});
+const OpDef reduce_l2_norm = reduction("reduce_l2_norm", {.accepts = Accepts::Floats, .decompose = [](Rewriter& op) {
+                                                            return sqrt(over_axes(op, reduce_sum_square, op["x"]));
+                                                          }});
+const OpDef reduce_log_sum = reduction("reduce_log_sum", {.accepts = Accepts::Floats, .decompose = [](Rewriter& op) {
+                                                            return log(over_axes(op, reduce_sum, op["x"]));
+                                                          }});
+const OpDef reduce_log_sum_exp =
+    reduction("reduce_log_sum_exp", {.accepts = Accepts::Floats, .decompose = log_sum_exp_by_shift});
 
 const OpDef reduce_argmax = arg_reduction("reduce_argmax", false);
 const OpDef reduce_argmin = arg_reduction("reduce_argmin", true);
@@ -212,8 +227,9 @@ const OpDef topk{
 };
 
 void add_reduction_ops(OpTable& table) {
-  table.add("reduction", {reduce_sum, reduce_prod, reduce_max, reduce_min, reduce_mean, reduce_sum_square, reduce_l1_norm,
-                          reduce_l2_norm, reduce_log_sum, reduce_log_sum_exp, reduce_argmax, reduce_argmin, cumsum, cumprod, topk});
+  table.add("reduction",
+            {reduce_sum, reduce_prod, reduce_max, reduce_min, reduce_mean, reduce_sum_square, reduce_l1_norm,
+             reduce_l2_norm, reduce_log_sum, reduce_log_sum_exp, reduce_argmax, reduce_argmin, cumsum, cumprod, topk});
 }
 
 }  // namespace graphmill::ops

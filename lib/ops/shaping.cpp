@@ -52,7 +52,9 @@ Shape reshaped_shape(const Op& op) {
     require(!contains(sizes, 0), "the -1 in the shape {} could be any size, since the rest is empty", given);
     *open = has_rank ? remaining_size(op.shape(), sizes) : Dim::unknown();
   }
-  if (has_rank) require(!surely_differ(product(sizes), product(op.shape())), "cannot give {} the shape {}: the numbers of elements differ", op.type(), given);
+  if (has_rank)
+    require(!surely_differ(product(sizes), product(op.shape())),
+            "cannot give {} the shape {}: the numbers of elements differ", op.type(), given);
   return sizes;
 }
 
@@ -140,23 +142,34 @@ Tensor tile_kernel(const Op& op) {
 const OpDef shape{
     .name = "shape",
     .operands = {data("x")},
-    .infer = shaped(DType::Int64, [](const Op& op) { return Shape{op.type().has_rank() ? op.rank() : Dim::unknown()}; }),
+    .infer =
+        shaped(DType::Int64, [](const Op& op) { return Shape{op.type().has_rank() ? op.rank() : Dim::unknown()}; }),
     .kernel = [](const Op& op) { return Tensor::vector(fixed(op.shape())); },
     .defer = [](const Op& op) { return Constant(Tensor::vector(fixed(op.shape()))); },
     .elements = [](const Op& op) { return op.shape(); },
 };
 
-const OpDef reshape = view({.name = "reshape", .operands = {data("x"), indices("shape")}, .attributes = {{"copy_zeros", false}}, .infer = shaped(reshaped_shape)});
-const OpDef squeeze = view({.name = "squeeze", .operands = {data("x"), maybe(indices("axes"))}, .infer = shaped(squeezed_shape), .decompose = by_reshape});
-const OpDef expand_dims = view({.name = "expand_dims", .operands = {data("x"), indices("axes")}, .infer = shaped(expanded_shape), .decompose = by_reshape});
+const OpDef reshape = view({.name = "reshape",
+                            .operands = {data("x"), indices("shape")},
+                            .attributes = {{"copy_zeros", false}},
+                            .infer = shaped(reshaped_shape)});
+const OpDef squeeze = view({.name = "squeeze",
+                            .operands = {data("x"), maybe(indices("axes"))},
+                            .infer = shaped(squeezed_shape),
+                            .decompose = by_reshape});
+const OpDef expand_dims = view({.name = "expand_dims",
+                                .operands = {data("x"), indices("axes")},
+                                .infer = shaped(expanded_shape),
+                                .decompose = by_reshape});
 
 const OpDef fill{
     .name = "fill",
     .operands = {indices("shape"), data("value")},
-    .infer = [](const Op& op) {
-      expect_single(op, "value");
-      return Types{tensor_type(op.dtype("value"), [&] { return sizes_in(op, "shape"); })};
-    },
+    .infer =
+        [](const Op& op) {
+          expect_single(op, "value");
+          return Types{tensor_type(op.dtype("value"), [&] { return sizes_in(op, "shape"); })};
+        },
     .kernel = [](const Op& op) { return broadcast(op.tensor("value").reshaped({}), result_shape(op)); },
     .decompose = [](Rewriter& op) { return broadcast_to(reshaped(op["value"], {}), op["shape"]); },
     .moves_data = true,

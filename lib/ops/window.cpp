@@ -13,8 +13,10 @@ namespace {
 Ints spatial_list(const Op& op, std::string_view name, int64_t least, int64_t per_axis = 1) {
   const int64_t length = (op.rank() - 2) * per_axis;
   const Ints given = op.ints(name);
-  require(given.empty() || std::ssize(given) == length, "{} {} must have {} entries for {}", name, given, length, op.type());
-  for (const int64_t entry : given) require(entry >= least && entry <= largest_dim, "{} {} must be at least {}", name, given, least);
+  require(given.empty() || std::ssize(given) == length, "{} {} must have {} entries for {}", name, given, length,
+          op.type());
+  for (const int64_t entry : given)
+    require(entry >= least && entry <= largest_dim, "{} {} must be at least {}", name, given, least);
   return given.empty() ? Ints(length, least) : given;
 }
 
@@ -31,7 +33,8 @@ void add_axis(Window& window, const Op& op, std::size_t axis) {
   Dim& before = window.before[axis];
   Dim& after = window.after[axis];
   if (op.is(conv_transpose)) {
-    window.output.push_back((size - 1) * stride + extent - before - after + spatial_list(op, "output_padding", 0)[axis]);
+    window.output.push_back((size - 1) * stride + extent - before - after +
+                            spatial_list(op, "output_padding", 0)[axis]);
     return;
   }
   if (op.text("pad_type") != "custom") {
@@ -67,13 +70,15 @@ Shape pooled_shape(const Op& op) { return joined(sublist(op.shape(), 0, 2), wind
 
 Sliding sliding_of(const Op& op) {
   const Window window = window_of(op);
-  return {fixed(sublist(op.shape(), 2)), fixed(window.output), window.kernel, window.strides, window.dilations, fixed(window.before)};
+  return {fixed(sublist(op.shape(), 2)), fixed(window.output), window.kernel, window.strides, window.dilations,
+          fixed(window.before)};
 }
 
 Tensor convolution_kernel(const Op& op) {
   Sliding sliding = sliding_of(op);
   if (op.is(conv_transpose)) std::swap(sliding.input, sliding.output);
-  const Tensor y = (op.is(conv) ? convolve : convolve_transposed)(widened(op), widened(op, "weight"), op.integer("groups"), sliding);
+  const Tensor y =
+      (op.is(conv) ? convolve : convolve_transposed)(widened(op), widened(op, "weight"), op.integer("groups"), sliding);
   if (!op.has("bias")) return y;
   return compute(add, {y, widened(op, "bias").reshaped(joined({y.shape()[1]}, Ints(y.rank() - 2, 1)))})[0];
 }
@@ -96,12 +101,14 @@ Exprs taps(const Window& window, const Expr& padded_x) {
 }
 
 Expr fully_padded(const Window& window, const Expr& x, double value) {
-  const Shape after = map(iota(0, std::ssize(window.after)), [&](int64_t i) { return window.after[i] + window.overhang[i]; });
+  const Shape after =
+      map(iota(0, std::ssize(window.after)), [&](int64_t i) { return window.after[i] + window.overhang[i]; });
   return padded(x, window.before, after, value);
 }
 
 Expr combine_all(const OpDef& combine, const Exprs& views) {
-  return std::accumulate(views.begin() + 1, views.end(), views[0], [&](const Expr& a, const Expr& b) { return combine(a, b); });
+  return std::accumulate(views.begin() + 1, views.end(), views[0],
+                         [&](const Expr& a, const Expr& b) { return combine(a, b); });
 }
 
 Exprs taps_for_maximum(Rewriter& op) {
@@ -113,7 +120,8 @@ Expr average_by_taps(Rewriter& op) {
   const Window window = window_of(*op);
   const Expr ones = full(op, joined({1, 1}, sublist(op->shape(), 2)), 1, op->dtype());
   const Expr counted = padded(ones, window.before, window.after, op->flag("exclude_padding_from_average") ? 0 : 1);
-  const Expr counts = combine_all(add, taps(window, padded(counted, Shape(window.overhang.size(), 0), window.overhang)));
+  const Expr counts =
+      combine_all(add, taps(window, padded(counted, Shape(window.overhang.size(), 0), window.overhang)));
   return combine_all(add, taps(window, fully_padded(window, op["x"], 0))) / counts;
 }
 
@@ -122,7 +130,8 @@ Tensor average_kernel(const Op& op) {
   Sliding counted = sliding;
   if (!op.flag("exclude_padding_from_average")) {
     const Ints after = fixed(window_of(op).after);
-    for (std::size_t i = 0; i < after.size(); ++i) counted.input[i] += std::exchange(counted.pad_before[i], 0) + after[i];
+    for (std::size_t i = 0; i < after.size(); ++i)
+      counted.input[i] += std::exchange(counted.pad_before[i], 0) + after[i];
   }
   const Tensor x = widened(op);
   const Tensor ones = broadcast(Tensor::scalar(1, x.dtype()), joined({1, 1}, counted.input));
@@ -133,7 +142,7 @@ Expr lp_pool_by_average(Rewriter& op) {
   const Window window = window_of(*op);
   const double p = op->real("p");
   Expr mean = avg_pool({fully_padded(window, pow(abs(op["x"]), p), 0)},
-                             {{"kernel_sizes", window.kernel}, {"strides", window.strides}, {"dilations", window.dilations}});
+                       {{"kernel_sizes", window.kernel}, {"strides", window.strides}, {"dilations", window.dilations}});
   for (const int64_t axis : iota(2, mean.rank())) mean = sliced(mean, axis, 0, window.output[axis - 2]);
   return pow(mean * element_count(window.kernel), 1 / p);
 }
@@ -142,7 +151,8 @@ Expr max_positions_by_taps(Rewriter& op) {
   const Window window = window_of(*op);
   const Shape plane = sublist(op->shape(), 2);
   const Exprs values = taps_for_maximum(op);
-  const Exprs places = taps(window, fully_padded(window, reshaped(positions(op, product(plane)), joined({1, 1}, plane)), -1));
+  const Exprs places =
+      taps(window, fully_padded(window, reshaped(positions(op, product(plane)), joined({1, 1}, plane)), -1));
   Expr best = values[0];
   Expr place = expanded(places[0], best.shape());
   for (std::size_t tap = 1; tap < values.size(); ++tap) {
@@ -155,7 +165,8 @@ Expr max_positions_by_taps(Rewriter& op) {
 OpDef pool(std::string name, OpDef rest) {
   rest.name = std::move(name);
   rest.operands = {data("x")};
-  rest.attributes = geometry_and(joined({pad_type(), required("kernel_sizes", Ints()), {"ceil_mode", false}}, rest.attributes));
+  rest.attributes =
+      geometry_and(joined({pad_type(), required("kernel_sizes", Ints()), {"ceil_mode", false}}, rest.attributes));
   if (!rest.infer) rest.infer = shaped(pooled_shape);
   return rest;
 }
@@ -199,15 +210,19 @@ const OpDef conv_transpose{
     .kernel = convolution_kernel,
 };
 
-const OpDef max_pool = pool("max_pool", {
-    .accepts = Accepts::Numbers,
-    .kernel = [](const Op& op) { return window_max(widened(op), sliding_of(op)); },
-    .decompose = [](Rewriter& op) { return combine_all(maximum, taps_for_maximum(op)); }});
-const OpDef max_pool_indices = pool("max_pool_indices", {
-    .accepts = Accepts::Numbers, .infer = shaped(DType::Int64, pooled_shape), .decompose = max_positions_by_taps});
-const OpDef avg_pool = pool("avg_pool", {
-    .attributes = {{"exclude_padding_from_average", false}}, .accepts = Accepts::Floats, .kernel = average_kernel, .decompose = average_by_taps});
-const OpDef lp_pool = pool("lp_pool", {.attributes = {{"p", 2.0}}, .accepts = Accepts::Floats, .decompose = lp_pool_by_average});
+const OpDef max_pool =
+    pool("max_pool", {.accepts = Accepts::Numbers,
+                      .kernel = [](const Op& op) { return window_max(widened(op), sliding_of(op)); },
+                      .decompose = [](Rewriter& op) { return combine_all(maximum, taps_for_maximum(op)); }});
+const OpDef max_pool_indices = pool(
+    "max_pool_indices",
+    {.accepts = Accepts::Numbers, .infer = shaped(DType::Int64, pooled_shape), .decompose = max_positions_by_taps});
+const OpDef avg_pool = pool("avg_pool", {.attributes = {{"exclude_padding_from_average", false}},
+                                         .accepts = Accepts::Floats,
+                                         .kernel = average_kernel,
+                                         .decompose = average_by_taps});
+const OpDef lp_pool =
+    pool("lp_pool", {.attributes = {{"p", 2.0}}, .accepts = Accepts::Floats, .decompose = lp_pool_by_average});
 
 void add_window_ops(OpTable& table) {
   table.add("window", {conv, conv_transpose, max_pool, max_pool_indices, avg_pool, lp_pool});

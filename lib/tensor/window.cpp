@@ -14,7 +14,10 @@ namespace {
 class Taps {
  public:
   explicit Taps(const Sliding& s)
-      : count(element_count(s.kernel)), inputs(element_count(s.input)), outputs(element_count(s.output)), step_(s.strides.back()) {
+      : count(element_count(s.kernel)),
+        inputs(element_count(s.input)),
+        outputs(element_count(s.output)),
+        step_(s.strides.back()) {
     if (count == 0 || outputs == 0) return;
     const Ints input_strides = row_major_strides(s.input);
     const Ints rows = sublist(s.output, 0, -1);
@@ -91,7 +94,8 @@ Tensor convolve(const Tensor& x, const Tensor& weight, int64_t groups, const Sli
       for (int64_t channel = 0; channel < channels; ++channel) {
         const T* in = x.data<T>().data() + (part * channels + channel) * taps.inputs;
         T* out = columns.data<T>().data() + channel * taps.count * taps.outputs;
-        taps.for_each([=, row = taps.outputs](int64_t tap, int64_t from, int64_t to) { out[tap * row + to] = in[from]; });
+        taps.for_each(
+            [=, row = taps.outputs](int64_t tap, int64_t from, int64_t to) { out[tap * row + to] = in[from]; });
       }
       gemm(weight.data<T>().data() + part % groups * gemm.rows * gemm.depth, columns.data<T>().data(),
            result.data<T>().data() + part * gemm.rows * gemm.columns);
