@@ -1,0 +1,23 @@
+#include "frontends/onnx/table.h"
+
+namespace graphmill::from_onnx {
+
+void Table::direct(const std::string& name, const OpDef& def, const Attributes& attributes) {
+  add(name, [&def, attributes](Node& node) {
+    return node.build(def, node.inputs(), map(attributes, [&](const NamedAttribute& fallback) {
+                        return NamedAttribute{fallback.name, node.attribute(fallback.name, fallback.value)};
+                      }));
+  });
+}
+
+const Importer* Table::find(const std::string& name) const {
+  const auto found = importers_.find(name);
+  return found == importers_.end() ? nullptr : &found->second;
+}
+
+Table builtin_importers() {
+  Table table;
+  return table;
+}
+
+}  // namespace graphmill::from_onnx

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <unordered_map>
+
+#include "frontends/onnx/node.h"
+
+namespace graphmill::from_onnx {
+
+/// Builds a node's outputs. Those that the node does not ask for may be empty or left off. One that returns none
+/// declines, and ONNX's own function body for the op is used.
+using Importer = std::function<Exprs(Node&)>;
+
+/// Importers by op: "Relu" in ONNX's own domain, "com.microsoft.Gelu" in another.
+class Table {
+ public:
+  void add(const std::string& name, Importer importer) { importers_[name] = std::move(importer); }
+  /// For an op whose inputs are the operands of `def`. Each of `attributes` has the same name on both sides, and is
+  /// given with ONNX's default.
+  void direct(const std::string& name, const OpDef& def, const Attributes& attributes = {});
+
+  const Importer* find(const std::string& name) const;
+
+ private:
+  std::unordered_map<std::string, Importer> importers_;
+};
+
+/// Every importer.
+Table builtin_importers();
+
+// One for each file in ops/.
+
+}  // namespace graphmill::from_onnx
