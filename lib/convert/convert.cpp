@@ -1,0 +1,132 @@
+#include "convert/convert.h"
+
+#include "ir/verifier.h"
+#include "support/staged_output.h"
+#include "support/stopwatch.h"
+
+namespace graphmill {
+namespace {
+
+Log recording(Log log, Report& report) {
+  return Log([log = std::move(log), &report](Log::Level level, const std::string& message) {
+    if (level != Log::Level::Detail) (level == Log::Level::Warning ? report.warnings : report.notes).push_back(message);
+    log.write(level, message);
+  });
+}
+
+/// Without a closing slash.
+Path last_part(const Path& path) { return path.has_filename() ? path.filename() : path.parent_path().filename(); }
+
+const Backend& backend_for(const Registry& registry, const Request& request, const Log& log) {
+  if (!request.to.empty()) return registry.backends.get(request.to, log);
+  for (const Backend& backend : registry.backends.items()) {
+    if (lower_case(last_part(request.output).extension().string()) == backend.extension) return backend;
+  }
+  return registry.backends.get("program");
+}
+
+Settings flags_for(const Registry& registry, const Backend& backend, const Attributes& given, const Log& log) {
+  std::vector<Setting> declared = registry.all_flags();
+  for (Setting& flag : declared) {
+    if (const Attribute* fallback = find_attribute(backend.flag_defaults, flag.name)) flag.fallback = *fallback;
+  }
+  Settings flags(declared);
+  const std::vector<Setting> heeded = joined(registry.flags, backend.flags);
+  for (const auto& [name, value] : given) {
+    flags.set(name, value);
+    if (std::ranges::find(heeded, name, &Setting::name) == heeded.end())
+      log.warn("--{} does not apply to {}", name, backend.name);
+  }
+  return flags;
+}
+
+Recipe::Option parse_pass_option(const std::string& word) {
+  const std::size_t equals = word.find('=');
+  const std::size_t dot = word.substr(0, equals).find('.');
+  if (equals == std::string::npos || dot == std::string::npos)
+    fail_usage("--pass-option {}: expected PASS.KEY=VALUE", printable(word));
+  return {{word.substr(0, dot), "--pass-option"}, word.substr(dot + 1, equals - dot - 1), word.substr(equals + 1)};
+}
+
+Recipe recipe_for(const Registry& registry, const Request& request, const Context& context) {
+  Recipe recipe = registry.pipelines.get(request.pipeline, context.log);
+  for (const auto& extend : registry.flag_recipes) extend(context.flags, recipe);
+  for (const std::string& name : request.skip_passes) recipe.skips.emplace_back(name, "--skip-pass");
+  for (const std::string& word : request.pass_options) recipe.options.push_back(parse_pass_option(word));
+  return recipe;
+}
+
+Pass legalise_pass(const Backend& backend, const Legality& legality) {
+  return {
+      "legalise", "", backend.legalise_options, [&](Program& program, const Settings& options, const Context& context) {
+        return backend.legalise ? backend.legalise(program, legality, options, context) : legalise(program, legality);
+      }};
+}
+
+}  // namespace
+
+Conversion::Conversion(const Registry& registry, Request request, Log log)
+    : registry_(&registry),
+      request_(std::move(request)),
+      log_(recording(std::move(log), report_)),
+      backend_(&backend_for(registry, request_, log_)),
+      flags_(flags_for(registry, *backend_, request_.flags, log_)),
+      context_{registry.ops, log_, flags_},
+      legality_(backend_->legality ? backend_->legality(context_) : Legality()),
+      recipe_(recipe_for(registry, request_, context_)) {
+  legality_.target = backend_->name;
+  legality_.keeps_opaque_ops = flags_.flag("keep-custom-ops");
+  if (legality_.objection) context_.objection = legality_.objection;
+  if (request_.output.empty()) request_.output = last_part(request_.source.model).stem() += backend_->extension;
+
+  const Source& source = request_.source;
+  if (!source.model.empty() || !source.from.empty()) frontend_ = &frontend_for(registry, source, log_);
+  const Defaults defaults{frontend_ ? frontend_->passes : Recipe::Passes(), registry.pipelines.get("default").passes,
+                          backend_->passes, backend_->skips, legalise_pass(*backend_, legality_)};
+  plan_ = resolve(recipe_, defaults, registry.passes, log_);
+}
+
+Report Conversion::run() {
+  if (!frontend_) fail_usage("no model is given");
+  const Stopwatch stopwatch;
+  run(load(*frontend_, request_.source, context_));
+  report_.seconds = stopwatch.seconds();
+  return report_;
+}
+
+Report Conversion::run(Program program) {
+  const Stopwatch stopwatch;
+  report_.model = request_.source.model;
+  report_.output = request_.output;
+  report_.from = frontend_ ? frontend_->name : "";
+  report_.to = backend_->name;
+  report_.ops_before = program.body().op_count();
+  report_.weight_bytes_before = weight_bytes(program);
+
+  in_model(request_.source.model, [&] {
+    if (request_.check_passes) check_program(program);
+    transform(program, plan_.rules);
+    for (const PassPipeline& stage : plan_.stages) transform(program, stage);
+    check_legal(program, legality_);
+  });
+  StagedOutput output(request_.output);
+  in_model(request_.source.model, [&] { backend_->write(program, output.path(), context_); });
+  report_.output_bytes = size_on_disk(output.folder());
+  output.commit();
+
+  report_.inputs = input_ports(program);
+  report_.outputs = output_ports(program);
+  report_.ops_after = program.body().op_count();
+  report_.weight_bytes_after = weight_bytes(program);
+  report_.seconds = stopwatch.seconds();
+  return report_;
+}
+
+void Conversion::transform(Program& program, const PassPipeline& pipeline) {
+  pipeline.run(program, context_, [&](const PassRecord& record, const Program& result) {
+    report_.passes.push_back(record);
+    if (request_.check_passes) at("after " + record.pass, [&] { check_program(result); });
+  });
+}
+
+}  // namespace graphmill

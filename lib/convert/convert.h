@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string>
+
+#include "convert/load.h"
+#include "convert/report.h"
+#include "pipeline/plan.h"
+
+namespace graphmill {
+
+/// What `graphmill convert` is asked to do.
+struct Request {
+  Source source;
+  std::string to;                    // by default what `output` ends in, else program
+  Path output;                       // by default the model's name with the backend's ending, in the current folder
+  std::string pipeline = "default";  // a name or a file
+  Texts skip_passes;
+  Texts pass_options;  // PASS.KEY=VALUE
+  Attributes flags;    // registered ones, by name
+  bool check_passes = false;
+  Path dump_ir;
+};
+
+/// One conversion. Making it checks the whole request, before any work starts.
+class Conversion {
+ public:
+  Conversion(const Registry& registry, Request request, Log log);
+  Conversion(const Conversion&) = delete;
+  Conversion& operator=(const Conversion&) = delete;
+
+  /// The resolved stages, as a pipeline file.
+  std::string pipeline_file() const;
+
+  /// Loads the model, and converts it.
+  Report run();
+  /// Converts a program that was made some other way.
+  Report run(Program program);
+
+ private:
+  void transform(Program& program, const PassPipeline& pipeline);
+
+  const Registry* registry_;
+  Request request_;
+  Report report_;
+  Log log_;  // also fills the report
+  const Backend* backend_;
+  Settings flags_;
+  Context context_;
+  Legality legality_;
+  const Frontend* frontend_ = nullptr;
+  Recipe recipe_;
+  Plan plan_;
+};
+
+inline Report convert(const Registry& registry, Request request, Log log = {}) {
+  return Conversion(registry, std::move(request), std::move(log)).run();
+}
+
+}  // namespace graphmill

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+#include "convert/registry.h"
+
+namespace graphmill {
+
+/// A model, and how to take it.
+struct Source {
+  Path model;
+  std::string from;  // by default, what the file is
+  Texts dims;        // see InputShapes
+  Texts inputs;
+  Texts outputs;  // values at which to cut the model
+};
+
+/// Runs `work`, and names the model in any error about it that does not already start with its path.
+template <class Work>
+decltype(auto) in_model(const Path& model, const Work& work) {
+  try {
+    return work();
+  } catch (Error& error) {
+    const bool is_placed = std::string_view(error.what()).starts_with(model.string());
+    if (!is_placed && error.status() == ExitStatus::BadModel) error.add_place(model.string());
+    throw;
+  }
+}
+
+const Frontend& frontend_for(const Registry& registry, const Source& source, const Log& log);
+
+/// The model as imported, before any pass.
+Program load(const Registry& registry, const Source& source, const Log& log);
+Program load(const Frontend& frontend, const Source& source, const Context& context);
+
+}  // namespace graphmill

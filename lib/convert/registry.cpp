@@ -1,0 +1,27 @@
+#include "convert/registry.h"
+
+#include "ops/table.h"
+
+namespace graphmill {
+
+Registry::Registry()
+    : ops(ops::builtin_table()),
+      flags{
+          {"precision",
+           "",
+           "The type that floats are computed in; by default float16 for program, else as in the source",
+           {"float16", "float32"}},
+          {"keep-custom-ops", false, "Pass ops without a definition through, where the output format can hold them"},
+      } {}
+
+std::vector<Setting> Registry::all_flags() const {
+  std::vector<Setting> all = flags;
+  for (const Backend& backend : backends.items()) {
+    for (const Setting& flag : backend.flags) {
+      if (std::ranges::find(all, flag.name, &Setting::name) == all.end()) all.push_back(flag);
+    }
+  }
+  return all;
+}
+
+}  // namespace graphmill

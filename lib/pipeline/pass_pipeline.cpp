@@ -1,0 +1,21 @@
+#include "pipeline/pass_pipeline.h"
+
+#include "support/stopwatch.h"
+
+namespace graphmill {
+
+void PassPipeline::run(Program& program, const Context& context, const Observer& observe) const {
+  std::size_t ops = program.body().op_count();
+  for (const auto& [pass, options] : steps) {
+    const Stopwatch stopwatch;
+    const bool changed = pass.run(program, options, context);
+    const std::size_t ops_before = ops;
+    if (changed) {
+      program.collect_garbage();
+      ops = program.body().op_count();
+    }
+    if (observe) observe({name, pass.name, changed, stopwatch.seconds(), ops_before, ops}, program);
+  }
+}
+
+}  // namespace graphmill

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipeline/catalogue.h"
+#include "pipeline/pass.h"
+
+namespace graphmill {
+
+enum class Stage : std::uint8_t { Frontend, Main, Backend };
+inline constexpr std::array all_stages{Stage::Frontend, Stage::Main, Stage::Backend};
+
+/// A name as a user gave it, and where.
+struct Mention {
+  Mention(std::string name, std::string place = {})
+      : name(std::move(name)), place(std::move(place)) {}  // NOLINT(google-explicit-constructor)
+  Mention(const char* name) : name(name) {}                // NOLINT(google-explicit-constructor)
+
+  std::string name;
+  std::string place;  // empty for what is built in
+};
+
+/// A pipeline as it was asked for: by a name, a file or flags. Nothing in it is checked until it is resolved.
+struct Recipe {
+  using Passes = std::vector<Mention>;
+  struct Insertion {
+    Mention pass;
+    Mention anchor;
+    bool is_after = true;
+    std::optional<Stage> stage;  // else wherever the anchor is
+  };
+  struct Option {
+    Mention pass;
+    std::string key;
+    Attribute value;
+  };
+  /// A user's edit of the model, which runs before all stages.
+  struct Rule {
+    Pass pass;
+    std::string json;
+  };
+
+  std::string name;
+  std::string description;
+  Passes passes;
+  std::vector<Insertion> insertions;
+  std::vector<Option> options;  // the later wins
+  Passes skips;
+  std::optional<Passes> frontend;  // in place of the frontend's own
+  std::optional<Passes> backend;
+  std::vector<Rule> rules;
+};
+
+}  // namespace graphmill
