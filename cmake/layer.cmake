@@ -24,3 +24,12 @@ function(graphmill_layer folder)
     target_precompile_headers(${name} REUSE_FROM precompiled)
   endif()
 endfunction()
+
+# GCC never writes the same precompiled header twice, so ccache would miss in every new build folder. This gives ccache
+# what the header really depends on to hash instead (see CCACHE_PCH_EXTSUM in ./dev).
+function(graphmill_describe_precompiled_header target)
+  get_target_property(headers ${target} PRECOMPILE_HEADERS)
+  file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/cmake_pch.hxx.gch.sum
+       CONTENT "${headers} ${fmt_VERSION} ${Catch2_VERSION} ${CMAKE_CXX_COMPILER_VERSION}")
+endfunction()
+graphmill_describe_precompiled_header(precompiled)

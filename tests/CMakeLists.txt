@@ -8,6 +8,7 @@ target_compile_options(unit_tests PRIVATE -O0)
 target_precompile_headers(unit_tests PRIVATE
   <catch2/catch_test_macros.hpp> <catch2/matchers/catch_matchers_string.hpp>
   <algorithm> <filesystem> <functional> <map> <memory> <variant> <fmt/format.h> <fmt/ranges.h>)
+graphmill_describe_precompiled_header(unit_tests)
 add_test(NAME unit COMMAND unit_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 # Each Python file is one test. `./dev test` sets GRAPHMILL_PYTHON to a Python with the packages of environment.yml.
