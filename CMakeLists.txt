@@ -7,6 +7,8 @@ include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/layer.cmake)
 
+add_subdirectory(proto)
+
 # From the bottom up: a folder may include only what it names here.
 graphmill_layer(lib/support PUBLIC fmt::fmt)
 graphmill_layer(lib/tensor OPTIMISED PUBLIC lib_support PRIVATE hwy::hwy TBB::tbb ${CMAKE_DL_LIBS})
@@ -18,11 +20,11 @@ graphmill_layer(lib/rewrite PUBLIC lib_eval)
 graphmill_layer(lib/pipeline PUBLIC lib_rewrite lib_formats PRIVATE nlohmann_json::nlohmann_json)
 graphmill_layer(lib/convert PUBLIC lib_pipeline PRIVATE nlohmann_json::nlohmann_json)
 
-graphmill_layer(frontends PUBLIC lib_convert PRIVATE nlohmann_json::nlohmann_json ONNX::onnx)
+graphmill_layer(frontends PUBLIC lib_convert PRIVATE coreml_proto nlohmann_json::nlohmann_json ONNX::onnx)
 
 graphmill_layer(passes PUBLIC lib_convert PRIVATE re2::re2)
 
-graphmill_layer(backends PUBLIC lib_convert PRIVATE nlohmann_json::nlohmann_json ONNX::onnx_proto)
+graphmill_layer(backends PUBLIC lib_convert PRIVATE coreml_proto nlohmann_json::nlohmann_json ONNX::onnx_proto)
 
 target_compile_definitions(lib_support PRIVATE GRAPHMILL_VERSION="${PROJECT_VERSION}")
 target_compile_definitions(lib_tensor PRIVATE GRAPHMILL_BLAS="${GRAPHMILL_BLAS}")
