@@ -13,8 +13,8 @@ extern const OpDef resample;
 /// `sampling_ratio` (0: about one sample for each pixel), `mode` (avg, max) and `aligned` (shifts by half a pixel).
 extern const OpDef roi_align;
 
-/// For decompositions: `resample` at `pixels`, one [batch, points] for each spatial axis of `x` in turn, where whole
-/// numbers are the centres of elements. Gives [batch, channels, points].
+/// For decompositions: `resample` at `pixels`, one [batch, ...] for each spatial axis of `x` in turn, where whole
+/// numbers are the centres of elements. Gives [batch, channels, ...].
 Expr sampled(const Expr& x, const Exprs& pixels, std::string_view mode, std::string_view padding_mode = "zeros",
              bool align_corners = false);
 /// The weight that cubic convolution with the coefficient `a` gives an element at this distance.

@@ -9,9 +9,6 @@ namespace graphmill::ops {
 /// one-sided transform has the first length / 2 + 1 frequencies, and its inverse is real.
 extern const OpDef dft;
 
-/// For decompositions: the cosines and the sines of 2π · row · column / length, as [rows, columns].
-Exprs fourier_basis(Builder& builder, const Dim& rows, const Dim& columns, const Dim& length, DType dtype);
-
 void add_signal_ops(OpTable& table);
 
 }  // namespace graphmill::ops

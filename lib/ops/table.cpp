@@ -3,6 +3,8 @@
 #include "ops/activation.h"
 #include "ops/arithmetic.h"
 #include "ops/control.h"
+#include "ops/determinant.h"
+#include "ops/einsum.h"
 #include "ops/indexing.h"
 #include "ops/layout.h"
 #include "ops/linear.h"
@@ -10,9 +12,17 @@
 #include "ops/logic.h"
 #include "ops/math.h"
 #include "ops/normalisation.h"
+#include "ops/positional.h"
 #include "ops/quantisation.h"
+#include "ops/random.h"
+#include "ops/recurrent.h"
 #include "ops/reduction.h"
+#include "ops/resize.h"
+#include "ops/rotary.h"
+#include "ops/sampling.h"
+#include "ops/selection.h"
 #include "ops/shaping.h"
+#include "ops/signal.h"
 #include "ops/window.h"
 
 namespace graphmill::ops {
@@ -22,6 +32,8 @@ OpTable builtin_table() {
   add_activation_ops(table);
   add_arithmetic_ops(table);
   add_control_ops(table);
+  add_determinant_ops(table);
+  add_einsum_ops(table);
   add_indexing_ops(table);
   add_layout_ops(table);
   add_linear_ops(table);
@@ -29,9 +41,17 @@ OpTable builtin_table() {
   add_logic_ops(table);
   add_math_ops(table);
   add_normalisation_ops(table);
+  add_positional_ops(table);
   add_quantisation_ops(table);
+  add_random_ops(table);
+  add_recurrent_ops(table);
   add_reduction_ops(table);
+  add_resize_ops(table);
+  add_rotary_ops(table);
+  add_sampling_ops(table);
+  add_selection_ops(table);
   add_shaping_ops(table);
+  add_signal_ops(table);
   add_window_ops(table);
   return table;
 }
