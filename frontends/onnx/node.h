@@ -18,6 +18,12 @@ class Scope;
 /// An ONNX node while it is imported. An error thrown meanwhile gets the node's place put before it.
 class Node {
  public:
+  /// What a subgraph declares. These are hints.
+  struct Signature {
+    Types inputs;
+    Types outputs;
+  };
+
   Node(Scope& scope, const onnx::NodeProto& proto, int64_t opset);
 
   Builder& builder() const;
@@ -34,6 +40,8 @@ class Node {
   Expr input_or_attribute(std::size_t position, std::string_view name) const;
   /// Absent ones are empty.
   const Exprs& inputs() const { return inputs_; }
+  /// Refuses any that is absent.
+  Exprs inputs_from(std::size_t first) const;
 
   std::size_t output_count() const;
   bool has_output(std::size_t position) const;
@@ -47,6 +55,7 @@ class Node {
   std::string text(std::string_view name, std::optional<std::string> fallback = {}) const;
   DType dtype(std::string_view name, std::optional<DType> fallback = {}) const;
   Constant tensor(std::string_view name) const;
+  Type value_type(std::string_view name) const;
   // These are empty if it is absent.
   Ints ints(std::string_view name) const { return attribute(name, Ints()).get<Ints>(); }
   Reals reals(std::string_view name) const { return attribute(name, Reals()).get<Reals>(); }
@@ -56,12 +65,16 @@ class Node {
 
   /// Builds the graph in an attribute on `inputs`, and gives its outputs.
   Exprs subgraph(std::string_view name, const Exprs& inputs) const;
+  Signature signature(std::string_view name) const;
 
   Exprs build(const OpDef& def, const Operands& operands, const Attributes& attributes = {}) const {
     return builder().build_all(def, operands, attributes);
   }
 
  private:
+  friend Scope;
+  /// With the attributes of the function that it is in filled in.
+  onnx::NodeProto resolved() const;
   const onnx::AttributeProto* find(std::string_view name) const;
   const onnx::AttributeProto& get(std::string_view name) const;
 

@@ -1,0 +1,75 @@
+#include "frontends/onnx/frontend.h"
+
+#include "formats/onnx_model.h"
+#include "formats/onnx_type.h"
+#include "frontends/onnx/scope.h"
+#include "frontends/onnx/serialisation.h"
+#include "frontends/onnx/wrong_files.h"
+#include "support/text.h"
+
+namespace graphmill {
+namespace from_onnx {
+namespace {
+
+std::map<std::string, std::string> metadata_of(const onnx::ModelProto& model, const Opsets& opsets) {
+  std::map<std::string, std::string> metadata;
+  if (!model.doc_string().empty()) metadata["description"] = model.doc_string();
+  if (model.model_version() != 0) metadata["version"] = std::to_string(model.model_version());
+  for (const auto& entry : model.metadata_props()) {
+    const bool is_standard = entry.key() == "model_author" || entry.key() == "model_license";
+    metadata[is_standard ? entry.key().substr(std::size("model")) : entry.key()] = entry.value();
+  }
+  if (opsets.contains("")) metadata[onnx_opset_key()] = std::to_string(opsets.at(""));
+  return metadata;
+}
+
+/// Drops what importers built and did not need. A dead value with a name stays, since `--output` may ask for it.
+void drop_leftovers(Program& program) {
+  for (Op* op = program.body().last(); op;) {
+    Op& current = *std::exchange(op, op->previous());
+    const auto is_unnamed = [](const Value* result) { return result->name.empty(); };
+    if (current.is_dead() && std::ranges::all_of(current.results(), is_unnamed)) program.erase(current);
+  }
+}
+
+Program load(const Path& path, InputShapes& shapes, const Context& context) {
+  refuse_wrong_file(path);
+  const auto file = InputFile::open(path);
+  google::protobuf::Arena arena;
+  auto& model = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
+  parse_model(*file, model);
+  const onnx::GraphProto& graph = model.graph();
+
+  Program program;
+  Import import(program, context.ops, model, file);
+  program.metadata = metadata_of(model, import.opsets);
+  Exprs inputs;
+  for (const onnx::ValueInfoProto* input : fed_inputs(graph)) {
+    const Type declared = at("the input " + quote(input->name()), [&] { return type_from_onnx(input->type()); });
+    inputs.push_back(import.builder.use(&shapes.add_input(program, input->name(), declared)));
+  }
+  std::vector<Program::Output> outputs;
+  for (const Expr& result : Scope(import).build_graph(graph, inputs)) {
+    const onnx::ValueInfoProto& output = graph.output(static_cast<int>(outputs.size()));
+    require(!output.type().has_optional_type(), "the output {} is optional, which is not supported",
+            quote(output.name()));
+    outputs.push_back({output.name(), result.get()});
+  }
+  program.set_outputs(outputs);
+  drop_leftovers(program);
+  return program;
+}
+
+}  // namespace
+}  // namespace from_onnx
+
+Frontend onnx_frontend() {
+  return {
+      .name = "onnx",
+      .description = "An ONNX model: binary, with or without external data, or as JSON or text",
+      .recognises = [](const Path&, std::string_view head) { return from_onnx::serialisation_of(head).has_value(); },
+      .load = from_onnx::load,
+  };
+}
+
+}  // namespace graphmill

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include <optional>
+
+#include "ir/type.h"
+
+namespace graphmill::from_onnx {
+
+/// The body that the ONNX library gives this node, if it has one, with the op's defaults as its own. The first call
+/// makes the library register all its schemas, which takes longer than converting a small model.
+std::optional<onnx::FunctionProto> library_function(const onnx::NodeProto& node, int64_t opset, const Types& inputs);
+
+}  // namespace graphmill::from_onnx

@@ -1,0 +1,103 @@
+#include "frontends/onnx/weights.h"
+
+#include <onnx/onnx_pb.h>
+
+#include <cstring>
+
+#include "formats/tensor_proto.h"
+#include "frontends/onnx/wire.h"
+#include "support/text.h"
+#include "tensor/deferred.h"
+
+namespace graphmill::from_onnx {
+namespace {
+
+/// Zeros, but for `values` at `positions`, which ascend.
+class Sparse final : public Constant::Source {
+ public:
+  Sparse(Tensor values, Ints positions) : values_(std::move(values)), positions_(std::move(positions)) {}
+
+  void read(int64_t first, int64_t count, std::byte* out) const override {
+    const int64_t width = byte_width(values_.dtype());
+    std::fill_n(out, count * width, std::byte{});
+    for (auto i = std::ranges::lower_bound(positions_, first); i != positions_.end() && *i < first + count; ++i) {
+      std::copy_n(values_.bytes().data() + (i - positions_.begin()) * width, width, out + (*i - first) * width);
+    }
+  }
+
+ private:
+  Tensor values_;
+  Ints positions_;
+};
+
+/// `indices` are flat already, or one row of coordinates for each value.
+Ints flat_positions(const Tensor& indices, const Ints& shape) {
+  const Ints sizes = indices.rank() == 1 ? Ints{element_count(shape)} : shape;
+  const Ints coordinates = indices.values<int64_t>();
+  Ints positions(indices.shape()[0]);
+  for (std::size_t i = 0; i < coordinates.size(); ++i) {
+    const int64_t size = sizes[i % sizes.size()];
+    require(coordinates[i] >= 0 && coordinates[i] < size, "the index {} is out of range", coordinates[i]);
+    positions[i / sizes.size()] = positions[i / sizes.size()] * size + coordinates[i];
+  }
+  require(std::ranges::is_sorted(positions), "the indices do not ascend");
+  return positions;
+}
+
+const std::string* entry(const onnx::TensorProto& tensor, std::string_view key) {
+  const auto found = std::ranges::find_if(tensor.external_data(), [&](const auto& e) { return e.key() == key; });
+  return found == tensor.external_data().end() ? nullptr : &found->value();
+}
+
+int64_t number(const onnx::TensorProto& tensor, std::string_view key, int64_t fallback) {
+  const std::string* text = entry(tensor, key);
+  const int64_t value = text ? parse_integer(*text).value_or(-1) : fallback;
+  if (value < 0) fail("the {} {} is not a number of bytes", key, quote(*text));
+  return value;
+}
+
+}  // namespace
+
+std::shared_ptr<const InputFile> Weights::open(const std::string& location) {
+  std::shared_ptr<const InputFile>& file = external_[location];
+  if (file) return file;
+  const Path path = path_inside(model_->path().parent_path(), location);
+  std::error_code ignored;
+  require(std::filesystem::exists(path, ignored), "its elements are in {}, which is missing; copy it beside the model",
+          quote(location));
+  return file = InputFile::open(path);
+}
+
+Constant Weights::read_elsewhere(const onnx::TensorProto& tensor) {
+  const DType dtype = dtype_from_onnx(tensor.data_type());
+  const Ints shape(tensor.dims().begin(), tensor.dims().end());
+  const int64_t needed = packed_size(dtype, element_count(shape));
+  const int64_t length = number(tensor, "length", needed);
+  const bool is_external = tensor.data_location() == onnx::TensorProto::EXTERNAL;
+  require(length == needed || (is_external && length == 0), "has {} bytes, but {}{} needs {}", length, dtype, shape,
+          needed);
+  if (!is_external) return deferred::in_file(model_, number(tensor, left_in_place, 0), dtype, shape);
+  const std::string* location = entry(tensor, "location");
+  require(location != nullptr, "its elements are external, but it does not say where");
+  return deferred::in_file(open(*location), number(tensor, "offset", 0), dtype, shape);
+}
+
+Constant Weights::read(const onnx::TensorProto& tensor) {
+  const bool holds_elements = tensor.data_location() != onnx::TensorProto::EXTERNAL && !entry(tensor, left_in_place);
+  if (holds_elements) return read_tensor_proto(tensor);
+  return at([&] { return "tensor " + quote(tensor.name()); }, [&] { return read_elsewhere(tensor); });
+}
+
+Constant Weights::read(const onnx::SparseTensorProto& tensor) {
+  return at("sparse tensor " + quote(tensor.values().name()), [&] {
+    const Ints shape(tensor.dims().begin(), tensor.dims().end());
+    const Tensor values = read(tensor.values()).load();
+    const Tensor indices = tensor.has_indices() ? read(tensor.indices()).load() : Tensor(DType::Int64, {0});
+    require(indices.shape() == Ints{values.size()} || indices.shape() == Ints{values.size(), std::ssize(shape)},
+            "indices of shape {} do not fit {} values", indices.shape(), values.size());
+    element_count(shape);  // refuses sizes that would overflow
+    return Constant(values.dtype(), shape, std::make_shared<Sparse>(values, flat_positions(indices, shape)));
+  });
+}
+
+}  // namespace graphmill::from_onnx

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "support/file.h"
+#include "tensor/constant.h"
+
+namespace onnx {
+class SparseTensorProto;
+class TensorProto;
+}  // namespace onnx
+
+namespace graphmill::from_onnx {
+
+/// Turns a model's tensors into constants, and leaves their elements wherever they lie.
+class Weights {
+ public:
+  explicit Weights(std::shared_ptr<const InputFile> model) : model_(std::move(model)) {}
+
+  Constant read(const onnx::TensorProto& tensor);
+  Constant read(const onnx::SparseTensorProto& tensor);
+
+ private:
+  Constant read_elsewhere(const onnx::TensorProto& tensor);
+  std::shared_ptr<const InputFile> open(const std::string& location);
+
+  std::shared_ptr<const InputFile> model_;
+  std::map<std::string, std::shared_ptr<const InputFile>> external_;
+};
+
+}  // namespace graphmill::from_onnx

@@ -1,0 +1,60 @@
+#include "frontends/onnx/wrong_files.h"
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace graphmill::from_onnx {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::string_view from_torch = "load it into its model and export that with torch.onnx.export";
+constexpr std::string_view from_tensorflow = "convert it to ONNX with tf2onnx";
+
+struct Diagnosis {
+  std::string_view what;
+  std::string_view remedy;
+};
+
+Diagnosis diagnose_folder(const Path& folder) {
+  if (exists(folder / "saved_model.pb")) return Diagnosis{"a TensorFlow SavedModel", from_tensorflow};
+  if (exists(folder / "config.json")) return Diagnosis{"a Hugging Face model", "export it with optimum-cli export onnx"};
+  return Diagnosis{"a folder", "name the model's file"};
+}
+
+std::optional<Diagnosis> diagnose(std::string_view head) {
+  const auto has = [&](std::string_view text) { return head.find(text) != std::string_view::npos; };
+  const auto has_at = [&](std::size_t offset, std::string_view text) {
+    return head.size() >= offset && head.substr(offset).starts_with(text);
+  };
+  const std::string start = lower_case(trim(head.substr(0, 256)));
+  if (head.empty()) return Diagnosis{"an empty file", "copy or download it again"};
+  if (has_at(0, "version https://git-lfs")) return Diagnosis{"a Git LFS pointer", "fetch the model with git lfs pull"};
+  if (start.starts_with("<!doctype") || start.starts_with("<html") || start.starts_with("<?xml")) {
+    return Diagnosis{"a web page", "download the raw file, not the page that shows it"};
+  }
+  const bool is_zip = has_at(0, "PK\3\4");
+  if ((is_zip && has(".pkl")) || has_at(0, "\x80\x02\x8a\x0a")) return Diagnosis{"a PyTorch checkpoint", from_torch};
+  if (is_zip && has("metadata.json")) return Diagnosis{"a Keras model", from_tensorflow};
+  if (is_zip || has_at(0, "\x1f\x8b")) return Diagnosis{"a zip or gzip archive", "unpack it, and name the model inside"};
+  if (has_at(4, "\0\0\0\0{"sv)) return Diagnosis{"a safetensors file, which holds weights but no graph", from_torch};
+  if (has_at(4, "TFL3")) return Diagnosis{"a TensorFlow Lite model", "convert it to ONNX with tf2onnx --tflite"};
+  if (has_at(4, "ORTM")) return Diagnosis{"in onnxruntime's own format", "use the .onnx file that it was made from"};
+  if (has_at(0, "\x89HDF")) return Diagnosis{"a Keras or HDF5 file", from_tensorflow};
+  if (has_at(0, "GGUF")) return Diagnosis{"a GGUF file", "export the original model to ONNX"};
+  if (has_at(0, "\x08\x01\x12") && has("tensorflow")) return Diagnosis{"a TensorFlow SavedModel", from_tensorflow};
+  if (has_at(0, "\n") && (has("\x12\x0bPlaceholder") || has("\x12\x05" "Const"))) {
+    return Diagnosis{"a TensorFlow graph", from_tensorflow};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void refuse_wrong_file(const Path& path) {
+  constexpr std::uint64_t head_size = 4096;
+  const auto diagnosis = is_directory(path) ? diagnose_folder(path) : diagnose(InputFile(path).text(0, head_size));
+  if (diagnosis) fail("this is {}, not an ONNX model; {}", diagnosis->what, diagnosis->remedy);
+}
+
+}  // namespace graphmill::from_onnx
