@@ -87,7 +87,8 @@ const Proto& Node::get(std::string_view name) const {
 Attribute Node::attribute(std::string_view name, const Attribute& fallback) const {
   const Proto* proto = find(name);
   if (!proto) return fallback;
-  return at(attribute_named(name), [&] { return read_attribute(*proto, scope_->import().weights).as_kind_of(fallback); });
+  return at(attribute_named(name),
+            [&] { return read_attribute(*proto, scope_->import().weights).as_kind_of(fallback); });
 }
 
 int64_t Node::integer(std::string_view name, std::optional<int64_t> fallback) const {

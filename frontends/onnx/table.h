@@ -30,5 +30,16 @@ class Table {
 Table builtin_importers();
 
 // One for each file in ops/.
+void add_activation_importers(Table& table);
+void add_control_importers(Table& table);
+void add_elementwise_importers(Table& table);
+void add_indexing_importers(Table& table);
+void add_layout_importers(Table& table);
+void add_linear_importers(Table& table);
+void add_list_importers(Table& table);
+void add_normalisation_importers(Table& table);
+void add_reduction_importers(Table& table);
+void add_shaping_importers(Table& table);
+void add_window_importers(Table& table);
 
 }  // namespace graphmill::from_onnx

@@ -18,7 +18,8 @@ struct Diagnosis {
 
 Diagnosis diagnose_folder(const Path& folder) {
   if (exists(folder / "saved_model.pb")) return Diagnosis{"a TensorFlow SavedModel", from_tensorflow};
-  if (exists(folder / "config.json")) return Diagnosis{"a Hugging Face model", "export it with optimum-cli export onnx"};
+  if (exists(folder / "config.json"))
+    return Diagnosis{"a Hugging Face model", "export it with optimum-cli export onnx"};
   return Diagnosis{"a folder", "name the model's file"};
 }
 
@@ -36,14 +37,16 @@ std::optional<Diagnosis> diagnose(std::string_view head) {
   const bool is_zip = has_at(0, "PK\3\4");
   if ((is_zip && has(".pkl")) || has_at(0, "\x80\x02\x8a\x0a")) return Diagnosis{"a PyTorch checkpoint", from_torch};
   if (is_zip && has("metadata.json")) return Diagnosis{"a Keras model", from_tensorflow};
-  if (is_zip || has_at(0, "\x1f\x8b")) return Diagnosis{"a zip or gzip archive", "unpack it, and name the model inside"};
+  if (is_zip || has_at(0, "\x1f\x8b"))
+    return Diagnosis{"a zip or gzip archive", "unpack it, and name the model inside"};
   if (has_at(4, "\0\0\0\0{"sv)) return Diagnosis{"a safetensors file, which holds weights but no graph", from_torch};
   if (has_at(4, "TFL3")) return Diagnosis{"a TensorFlow Lite model", "convert it to ONNX with tf2onnx --tflite"};
   if (has_at(4, "ORTM")) return Diagnosis{"in onnxruntime's own format", "use the .onnx file that it was made from"};
   if (has_at(0, "\x89HDF")) return Diagnosis{"a Keras or HDF5 file", from_tensorflow};
   if (has_at(0, "GGUF")) return Diagnosis{"a GGUF file", "export the original model to ONNX"};
   if (has_at(0, "\x08\x01\x12") && has("tensorflow")) return Diagnosis{"a TensorFlow SavedModel", from_tensorflow};
-  if (has_at(0, "\n") && (has("\x12\x0bPlaceholder") || has("\x12\x05" "Const"))) {
+  if (has_at(0, "\n") && (has("\x12\x0bPlaceholder") || has("\x12\x05"
+                                                            "Const"))) {
     return Diagnosis{"a TensorFlow graph", from_tensorflow};
   }
   return std::nullopt;

@@ -82,7 +82,8 @@ Exprs scan_batch(const Node& node) {
 void add_control_importers(Table& table) {
   table.add("If", branch);
   table.add("Loop", loop);
-  table.add("Scan", [](Node& node) { return node.opset() < 9 ? scan_batch(node) : scan_once(node, node.inputs_from(0)); });
+  table.add("Scan",
+            [](Node& node) { return node.opset() < 9 ? scan_batch(node) : scan_once(node, node.inputs_from(0)); });
 }
 
 }  // namespace graphmill::from_onnx

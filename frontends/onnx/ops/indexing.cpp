@@ -19,9 +19,9 @@ Exprs scatter_elements(Node& node) {
 Expr one_hot(Node& node) {
   const auto as_integers = [](const Expr& x) { return is_float(x.dtype()) ? cast_to(x, DType::Int64) : x; };
   const Expr values = node.input(2);
-  return ops::one_hot(
-      {as_integers(node.input(0)), reshaped(as_integers(node.input(1)), {}), gathered(values, 1, 0), gathered(values, 0, 0)},
-      {{"axis", node.integer("axis", -1)}});
+  return ops::one_hot({as_integers(node.input(0)), reshaped(as_integers(node.input(1)), {}), gathered(values, 1, 0),
+                       gathered(values, 0, 0)},
+                      {{"axis", node.integer("axis", -1)}});
 }
 
 }  // namespace

@@ -20,7 +20,8 @@ Expr gemm(Node& node) {
   const double beta = node.real("beta", 1);
   const Expr c = beta == 0 ? Expr() : times(node.optional_input(2), beta);
   if (node.flag("transA") || alpha != 1 || !(node.flag("transB") || b->constant())) {
-    const Expr product = ops::matmul({a, b}, {{"transpose_x", node.flag("transA")}, {"transpose_y", node.flag("transB")}});
+    const Expr product =
+        ops::matmul({a, b}, {{"transpose_x", node.flag("transA")}, {"transpose_y", node.flag("transB")}});
     return affine(times(product, alpha), {}, c);
   }
   const Expr weight = node.flag("transB") ? b : transposed(b, {1, 0});

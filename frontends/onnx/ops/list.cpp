@@ -45,7 +45,8 @@ Exprs lists_of(const Node& node, const Expr& count, const std::vector<DType>& dt
 }
 
 Expr part_sizes(const Node& node, int64_t axis) {
-  const Expr given = node.optional_input(1) ? cast_to(node.input(1), DType::Int64) : node.builder().scalar(1, DType::Int64);
+  const Expr given =
+      node.optional_input(1) ? cast_to(node.input(1), DType::Int64) : node.builder().scalar(1, DType::Int64);
   if (given.rank() > 0) return given;
   const Expr size = gathered(ops::shape(node.input(0)), axis, 0);
   return ops::minimum(size - ops::range_1d(0, size, given), given);
@@ -117,7 +118,8 @@ void add_list_importers(Table& table) {
   table.add("SequenceMap", sequence_map);
   table.add("Optional", make_optional);
   table.add("OptionalHasElement", optional_has_element);
-  table.add("OptionalGetElement", [](Node& node) { return has_optional_input(node) ? ops::list_read(node.input(0), 0) : node.input(0); });
+  table.add("OptionalGetElement",
+            [](Node& node) { return has_optional_input(node) ? ops::list_read(node.input(0), 0) : node.input(0); });
 }
 
 }  // namespace graphmill::from_onnx

@@ -21,8 +21,9 @@ Expr constant_of_shape(Node& node) {
 
 Expr reshape(Node& node) {
   const Expr shape = node.input_or_attribute(1, "shape");
-  const bool has_no_zero =
-      shape.type().is_fixed() && std::ranges::all_of(shape->elements(), [](const Dim& size) { return surely_differ(size, 0); });
+  const bool has_no_zero = shape.type().is_fixed() && std::ranges::all_of(shape->elements(), [](const Dim& size) {
+                             return surely_differ(size, 0);
+                           });
   return ops::reshape({node.input(0), shape}, {{"copy_zeros", !node.flag("allowzero") && !has_no_zero}});
 }
 

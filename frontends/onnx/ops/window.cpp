@@ -38,11 +38,12 @@ Attributes implied_padding(const Node& node) {
 }
 
 Exprs conv_transpose(Node& node) {
-  Attributes attributes = updated(window_attributes(node), {{"groups", node.integer("group", 1)},
-                                                            {"output_padding", node.ints("output_padding")}});
+  Attributes attributes = updated(
+      window_attributes(node), {{"groups", node.integer("group", 1)}, {"output_padding", node.ints("output_padding")}});
   std::erase_if(attributes, [](const NamedAttribute& attribute) { return attribute.name == "pad_type"; });
   const bool is_implied = !node.ints("output_shape").empty() || node.text("auto_pad", "").starts_with("SAME");
-  return node.build(ops::conv_transpose, node.inputs(), is_implied ? updated(attributes, implied_padding(node)) : attributes);
+  return node.build(ops::conv_transpose, node.inputs(),
+                    is_implied ? updated(attributes, implied_padding(node)) : attributes);
 }
 
 Expr pool(const Node& node, const OpDef& def, const Attributes& more = {}) {
@@ -60,7 +61,8 @@ Expr max_positions(const Node& node) {
   if (node.flag("storage_order")) {
     Ints backwards = iota(0, std::ssize(plane));
     std::ranges::reverse(backwards);
-    const Expr by_column = transposed(reshaped(positions(builder, product(plane)), picked(plane, backwards)), backwards);
+    const Expr by_column =
+        transposed(reshaped(positions(builder, product(plane)), picked(plane, backwards)), backwards);
     within = gathered(reshaped(by_column, {-1}), within, 0);
   }
   const Shape leading = sublist(x.shape(), 0, 2);
@@ -90,7 +92,8 @@ Attributes window_attributes(const Node& node) {
 
 void add_window_importers(Table& table) {
   table.add("Conv", [](Node& node) {
-    return node.build(ops::conv, node.inputs(), joined(window_attributes(node), {{"groups", node.integer("group", 1)}}));
+    return node.build(ops::conv, node.inputs(),
+                      joined(window_attributes(node), {{"groups", node.integer("group", 1)}}));
   });
   table.add("ConvTranspose", conv_transpose);
   table.add("MaxPool", [](Node& node) {
