@@ -2,7 +2,7 @@ find_package(Catch2 3 REQUIRED)
 
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE frontends passes backends ONNX::onnx_proto Catch2::Catch2WithMain)
+target_link_libraries(unit_tests PRIVATE builtins ONNX::onnx_proto Catch2::Catch2WithMain)
 target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(unit_tests PRIVATE -O0)
 target_precompile_headers(unit_tests PRIVATE
@@ -10,6 +10,16 @@ target_precompile_headers(unit_tests PRIVATE
   <algorithm> <filesystem> <functional> <map> <memory> <variant> <fmt/format.h> <fmt/ranges.h>)
 graphmill_describe_precompiled_header(unit_tests)
 add_test(NAME unit COMMAND unit_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+
+# Each text file in passes/ tests the pass that it is named after.
+add_executable(pass_check tools/pass_check.cpp)
+target_link_libraries(pass_check PRIVATE builtins)
+target_precompile_headers(pass_check REUSE_FROM precompiled)
+file(GLOB pass_tests CONFIGURE_DEPENDS passes/*.mil)
+foreach(file IN LISTS pass_tests)
+  cmake_path(GET file STEM name)
+  add_test(NAME passes/${name} COMMAND pass_check ${file})
+endforeach()
 
 # Each Python file is one test. `./dev test` sets GRAPHMILL_PYTHON to a Python with the packages of environment.yml.
 file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cli/test_*.py oracle/test_*.py)

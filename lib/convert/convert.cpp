@@ -1,8 +1,11 @@
 #include "convert/convert.h"
 
+#include "ir/text/printer.h"
 #include "ir/verifier.h"
+#include "pipeline/pipeline_file.h"
 #include "support/staged_output.h"
 #include "support/stopwatch.h"
+#include "support/unique_names.h"
 
 namespace graphmill {
 namespace {
@@ -49,7 +52,7 @@ Recipe::Option parse_pass_option(const std::string& word) {
 }
 
 Recipe recipe_for(const Registry& registry, const Request& request, const Context& context) {
-  Recipe recipe = registry.pipelines.get(request.pipeline, context.log);
+  Recipe recipe = find_recipe(request.pipeline, registry.pipelines, context.log);
   for (const auto& extend : registry.flag_recipes) extend(context.flags, recipe);
   for (const std::string& name : request.skip_passes) recipe.skips.emplace_back(name, "--skip-pass");
   for (const std::string& word : request.pass_options) recipe.options.push_back(parse_pass_option(word));
@@ -86,6 +89,8 @@ Conversion::Conversion(const Registry& registry, Request request, Log log)
   plan_ = resolve(recipe_, defaults, registry.passes, log_);
 }
 
+std::string Conversion::pipeline_file() const { return to_pipeline_file(plan_, recipe_); }
+
 Report Conversion::run() {
   if (!frontend_) fail_usage("no model is given");
   const Stopwatch stopwatch;
@@ -104,7 +109,7 @@ Report Conversion::run(Program program) {
   report_.weight_bytes_before = weight_bytes(program);
 
   in_model(request_.source.model, [&] {
-    if (request_.check_passes) check_program(program);
+    examine(program, "imported");
     transform(program, plan_.rules);
     for (const PassPipeline& stage : plan_.stages) transform(program, stage);
     check_legal(program, legality_);
@@ -125,8 +130,16 @@ Report Conversion::run(Program program) {
 void Conversion::transform(Program& program, const PassPipeline& pipeline) {
   pipeline.run(program, context_, [&](const PassRecord& record, const Program& result) {
     report_.passes.push_back(record);
-    if (request_.check_passes) at("after " + record.pass, [&] { check_program(result); });
+    if (record.changed) examine(result, record.stage + " " + record.pass);
   });
+}
+
+void Conversion::examine(const Program& program, const std::string& step) const {
+  if (!request_.dump_ir.empty()) {
+    create_directories(request_.dump_ir);
+    write_file(request_.dump_ir / fmt::format("{:03}_{}.mil", report_.passes.size(), to_identifier(step, "")), print_program(program));
+  }
+  if (request_.check_passes) at("after " + step, [&] { check_program(program); });
 }
 
 }  // namespace graphmill

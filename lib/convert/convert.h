@@ -38,6 +38,8 @@ class Conversion {
 
  private:
   void transform(Program& program, const PassPipeline& pipeline);
+  /// Dumps and checks the program, if that is asked for.
+  void examine(const Program& program, const std::string& step) const;
 
   const Registry* registry_;
   Request request_;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/json_writer.h"
 #include "pipeline/catalogue.h"
 #include "pipeline/pass.h"
 
@@ -40,7 +41,7 @@ struct Recipe {
   /// A user's edit of the model, which runs before all stages.
   struct Rule {
     Pass pass;
-    std::string json;
+    Json source;
   };
 
   std::string name;

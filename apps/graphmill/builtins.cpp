@@ -1,0 +1,46 @@
+#include "apps/graphmill/builtins.h"
+
+#include "backends/mil/mil.h"
+#include "frontends/mil/mil.h"
+
+namespace graphmill {
+namespace {
+
+void add_frontends(Registry& registry) {
+  // The first one takes the files that none recognises, and says what they are.
+  registry.frontends.add(mil_frontend());
+
+  registry.frontends.add_alias({"milinternal", "mil"});
+  registry.frontends.add_alias({"mlprogram", "program"});
+}
+
+void add_passes(Registry& registry) {
+  registry.passes.add({"add_fp16_cast", "", {}, [](Program&, const Settings&, const Context&) { return false; }});
+}
+
+void add_pipelines(Registry& registry) {
+  registry.pipelines.add({"default", "Clean-up and fusion: the smallest graph with the same results", {}});
+  registry.pipelines.add({"cleanup", "Clean-up without fusion", {}});
+  registry.pipelines.add({"empty", "No passes but those that the backend needs", {}});
+}
+
+void add_backends(Registry& registry) {
+  registry.backends.add(mil_backend());
+
+  registry.backends.add_alias({"milinternal", "mil"});
+  registry.backends.add_alias({"mlprogram", "program"});
+  registry.backends.add_alias({.name = "mil_proto", .target = "program", .is_deprecated = true});
+}
+
+}  // namespace
+
+Registry builtin_registry() {
+  Registry registry;
+  add_frontends(registry);
+  add_passes(registry);
+  add_pipelines(registry);
+  add_backends(registry);
+  return registry;
+}
+
+}  // namespace graphmill

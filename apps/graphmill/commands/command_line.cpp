@@ -1,0 +1,90 @@
+#include "apps/graphmill/commands/command_line.h"
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "support/version.h"
+
+namespace graphmill {
+namespace {
+
+void add_argument(CLI::App& app, const Command::Argument& argument) {
+  const auto receive = [target = argument.target](const std::string& word) {
+    const auto store = [&]<class Target>(const Target& place) {
+      if constexpr (std::is_same_v<Target, bool*>) {
+        *place = word != "false";
+      } else if constexpr (std::is_same_v<Target, Texts*>) {
+        place->push_back(word);
+      } else if constexpr (std::is_pointer_v<Target>) {
+        *place = word;
+      } else {
+        place(word);
+      }
+    };
+    std::visit(store, target);
+  };
+  CLI::Option* option = argument.value.empty() ? app.add_flag(argument.names)->description(argument.help)
+                                               : app.add_option(argument.names)->description(argument.help)->type_name(argument.value);
+  const bool repeats = std::holds_alternative<Texts*>(argument.target) || std::holds_alternative<Command::Argument::Receiver>(argument.target);
+  option->multi_option_policy(repeats ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
+  option->each(receive)->required(argument.is_required);
+}
+
+std::string examples_text(const Texts& examples) {
+  return fmt::format("Examples:\n  graphmill {}", fmt::join(examples, "\n  graphmill "));
+}
+
+Log standard_error(Log::Level least) {
+  return Log([least](Log::Level level, const std::string& message) {
+    if (level >= least) fmt::print(stderr, "{}{}\n", level == Log::Level::Warning ? "warning: " : "", message);
+  });
+}
+
+ExitStatus parse_and_run(const std::vector<Command>& commands, int count, const char* const* words) {
+  CLI::App app("Converts models between ONNX, Core ML, PyTorch and Paddle.", "graphmill");
+  app.set_version_flag("--version", fmt::format("graphmill {}", version()));
+  app.require_subcommand(1);
+  app.get_formatter()->enable_footer_formatting(false);
+  app.footer(examples_text(map(commands, [](const Command& command) { return command.examples[0]; })) +
+             "\n\nExit status: 0 done, 1 the model is broken or unsupported, 2 wrong usage, 3 results differ.");
+  bool is_quiet = false;
+  bool is_verbose = false;
+  const Command::Arguments common{{"-q,--quiet", "", "Log only warnings and errors", &is_quiet}, {"-v,--verbose", "", "Log details too", &is_verbose}};
+  for (const Command& command : commands) {
+    CLI::App& subcommand = *app.add_subcommand(command.name, command.summary)->footer(examples_text(command.examples));
+    for (const Command::Argument& argument : joined(command.arguments, common)) add_argument(subcommand, argument);
+  }
+
+  const Texts names = map(commands, [](const Command& command) { return command.name; });
+  if (count > 1 && words[1][0] != '-' && !contains(names, words[1])) fail_usage("{}", unknown_name("command", words[1], names));
+  try {
+    app.parse(count, words);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return ExitStatus::Done;
+  } catch (const CLI::ParseError& error) {
+    fail_usage("{}; see --help", error.what());
+  }
+  const Command& chosen = *std::ranges::find(commands, app.get_subcommands()[0]->get_name(), &Command::name);
+  return chosen.run(standard_error(is_quiet ? Log::Level::Warning : is_verbose ? Log::Level::Detail : Log::Level::Info));
+}
+
+}  // namespace
+
+ExitStatus run_command_line(const std::vector<Command>& commands, int count, const char* const* words) {
+  try {
+    return parse_and_run(commands, count, words);
+  } catch (const Error& error) {
+    fmt::print(stderr, "error: {}\n", error.what());
+    return error.status();
+  } catch (const std::bad_alloc&) {
+    fmt::print(stderr, "error: out of memory\n");
+  } catch (const std::system_error& error) {
+    fmt::print(stderr, "error: {}\n", error.what());
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "error: a fault in graphmill itself; please report it with the model: {}\n", error.what());
+  }
+  return ExitStatus::BadModel;
+}
+
+}  // namespace graphmill

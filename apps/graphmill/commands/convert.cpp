@@ -1,0 +1,53 @@
+#include "convert/convert.h"
+
+#include "apps/graphmill/commands/command.h"
+#include "apps/graphmill/commands/convert_arguments.h"
+#include "convert/report_text.h"
+#include "support/staged_output.h"
+
+namespace graphmill {
+namespace {
+
+struct Options {
+  Request request;
+  Path report;
+  bool prints_pipeline = false;
+  bool profiles = false;
+};
+
+ExitStatus run(const Registry& registry, const Options& options, const Log& log) {
+  Conversion conversion(registry, options.request, log);
+  if (options.prints_pipeline) {
+    fmt::print("{}", conversion.pipeline_file());
+    return ExitStatus::Done;
+  }
+  const Report report = conversion.run();
+  if (options.profiles) fmt::print("{}", profile_text(report));
+  fmt::print("{}", summary_text(report));
+  if (!options.report.empty()) {
+    StagedOutput file(options.report);
+    write_file(file.path(), to_json(report).dump());
+    file.commit();
+  }
+  return ExitStatus::Done;
+}
+
+}  // namespace
+
+Command convert_command(const Registry& registry) {
+  const auto options = std::make_shared<Options>();
+  Command::Arguments arguments = request_arguments(registry, options->request);
+  arguments[0].is_required = false;  // --print-pipeline needs no model
+  return {
+      "convert",
+      "Convert a model",
+      joined(arguments, {{"--print-pipeline", "", "Print the three stages as a pipeline file, and stop", &options->prints_pipeline},
+                         {"--profile", "", "Print each pass's time and change in ops", &options->profiles},
+                         {"--report", "FILE", "Write what was done as JSON", &options->report}}),
+      {"convert model.onnx -o Model.mlpackage", "convert bert.onnx --dim batch=1 --dim sequence=1..512 --target iOS18 --verify",
+       "convert model.onnx --to pytorch -o package --skip-pass fuse_matmul_weight_bias"},
+      [&registry, options](const Log& log) { return run(registry, *options, log); },
+  };
+}
+
+}  // namespace graphmill

@@ -1,0 +1,29 @@
+#include <sys/resource.h>
+
+#include "apps/graphmill/builtins.h"
+#include "apps/graphmill/commands/command_line.h"
+
+namespace {
+
+/// A model may keep each of its weights in a file of its own.
+void allow_many_open_files() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+int main(int count, char** words) {
+  using namespace graphmill;
+  allow_many_open_files();
+  const Registry registry = builtin_registry();
+  const std::vector<Command> commands{
+      convert_command(registry),
+      run_command(registry),
+      inspect_command(registry),
+      list_command(registry),
+  };
+  return static_cast<int>(run_command_line(commands, count, words));
+}

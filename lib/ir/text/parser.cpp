@@ -1,0 +1,287 @@
+#include "ir/text/parser.h"
+
+#include <map>
+#include <unordered_map>
+
+#include "ir/text/literals.h"
+#include "support/text.h"
+
+namespace graphmill {
+namespace {
+
+using Kind = Lexer::Kind;
+using Labels = std::vector<std::string_view>;
+
+Operand to_operand(const Attribute& literal) {
+  const auto convert = []<class T>(const T& value) -> Operand {
+    if constexpr (std::is_constructible_v<Operand, T>) {
+      return value;
+    } else {
+      fail("{} cannot be an operand; write a tensor with its type, as in fp32[2] [0.5, 1.5]", Attribute(value));
+    }
+  };
+  return std::visit(convert, literal.variant());
+}
+
+/// The parts of an op, which come in any order.
+struct Call {
+  /// Positional operands fill the places that have no name yet. Before a variadic one, optional places need names.
+  Operands arrange(const OpDef& def) const {
+    const bool is_variadic = !def.operands.empty() && def.operands.back().count == OperandSpec::Count::Many;
+    Operands operands;
+    auto next = positional.begin();
+    for (const OperandSpec& spec : def.operands) {
+      if (named.contains(spec.name)) {
+        operands.push_back(named.at(spec.name));
+      } else if (spec.count != OperandSpec::Count::Many) {
+        const bool fills = next != positional.end() && !(is_variadic && spec.count == OperandSpec::Count::Optional);
+        operands.push_back(fills ? *next++ : Operand());
+      }
+    }
+    operands.insert(operands.end(), next, positional.end());
+    return operands;
+  }
+
+  Operands positional;
+  std::map<std::string_view, Operand> named;
+  Attributes attributes;
+  std::vector<Builder::Body> blocks;
+  std::optional<Types> types;
+};
+
+class Parser {
+ public:
+  Parser(const TextSource& source, Builder& builder) : source_(&source), lexer_(source.text, source.name), builder_(&builder) {}
+
+  void program() {
+    if (lexer_.take("mil")) {
+      const std::string_view version = lexer_.word();
+      require(parse_integer(version) == text_form_version, "this is version {} of the text form, which needs a newer graphmill", printable(version));
+    }
+    declarations();
+    statements();
+    std::vector<Program::Output> outputs;
+    while (lexer_.take("output")) outputs.push_back(output());
+    if (lexer_.peek().kind != Kind::End || outputs.empty()) lexer_.fail_expecting(outputs.empty() ? "an op or an output" : "an output");
+    builder_->program().set_outputs(outputs);
+  }
+
+  Exprs fragment(const std::vector<std::pair<std::string, Expr>>& scope) {
+    names_values_ = false;  // they are no values of the source
+    for (const auto& [label, value] : scope) scope_[label] = value;
+    Exprs results = body();
+    if (lexer_.peek().kind != Kind::End) lexer_.fail_expecting("the end");
+    return results;
+  }
+
+  /// Runs `parse`, and gives any error the place that was reached.
+  template <class Parse>
+  auto placing_errors(const Parse& parse) {
+    return at([&] { return lexer_.place(lexer_.position); }, parse);
+  }
+
+ private:
+  void declarations() {
+    while (true) {
+      if (lexer_.take("meta")) {
+        const std::string key = lexer_.word_or_string();
+        lexer_.expect("=");
+        builder_->program().metadata[key] = lexer_.string();
+      } else if (lexer_.take("dim")) {
+        dimension();
+      } else if (lexer_.take("input")) {
+        input();
+      } else {
+        return;
+      }
+    }
+  }
+
+  int64_t size() {
+    const auto size = parse_integer(lexer_.peek().spelling);
+    if (!size || *size < 0 || *size > largest_dim) lexer_.fail_expecting("a size");
+    lexer_.word();
+    return *size;
+  }
+
+  void dimension() {
+    Symbol symbol{lexer_.word_or_string()};
+    lexer_.expect("=");
+    symbol.min = size();
+    if (lexer_.take("..")) {
+      symbol.max = size();
+      require(symbol.min <= symbol.max, "the range is empty");
+    } else {
+      for (symbol.sizes = {symbol.min}; lexer_.take(",");) symbol.sizes.push_back(size());
+      symbol.min = std::ranges::min(symbol.sizes);
+      symbol.max = std::ranges::max(symbol.sizes);
+    }
+    require(symbols_.emplace(symbol.name, symbol).second, "the dimension {} is declared twice", quote(symbol.name));
+  }
+
+  void input() {
+    const std::string_view label = lexer_.label();
+    const std::string name = name_in_label(label);
+    require(!name.empty(), "an input needs a name; write %\"0\" for a number");
+    lexer_.expect(":");
+    const Type type = parse_type(lexer_, [&](const std::string& dim) { return Dim(symbols_.try_emplace(dim, Symbol{dim}).first->second); });
+    Program& program = builder_->program();
+    define(label, builder_->use(source_->add_input ? &source_->add_input(program, name, type) : &program.add_input(name, type)));
+  }
+
+  Program::Output output() {
+    if (lexer_.peek().kind == Kind::Label) return {name_in_label(lexer_.peek().spelling), value().get()};
+    std::string name = lexer_.word_or_string();
+    lexer_.expect("=");
+    return {std::move(name), value().get()};
+  }
+
+  void define(std::string_view label, const Expr& value) {
+    require(scope_.emplace(label, value).second, "{} is defined twice", printable(label));
+    defined_.push_back(label);
+    if (value->name.empty() && names_values_) value->name = name_in_label(label);
+  }
+
+  Expr value() {
+    if (lexer_.peek().kind != Kind::Label) return builder_->constant(parse_elements(lexer_, parse_fixed_type(lexer_)));
+    const auto found = scope_.find(std::string(lexer_.peek().spelling));
+    require(found != scope_.end(), "{} is not defined before this use", printable(lexer_.peek().spelling));
+    lexer_.label();
+    return found->second;
+  }
+
+  void statements() {
+    while (lexer_.peek().kind == Kind::Label || lexer_.sees("(", 1)) {
+      Labels labels;
+      if (lexer_.peek().kind == Kind::Label) lexer_.list("=", [&] { labels.push_back(lexer_.label()); });
+      const std::size_t start = lexer_.position;
+      const Exprs results = !labels.empty() && lexer_.take("const") ? constant(labels[0]) : op();
+      const std::size_t end = std::exchange(lexer_.position, start);
+      require(labels.size() <= results.size(), "it has {}, not {}", counted(results.size(), "result"), labels.size());
+      for (std::size_t i = 0; i < labels.size(); ++i) define(labels[i], results[i]);
+      lexer_.position = end;
+    }
+  }
+
+  Exprs body() {
+    statements();
+    lexer_.expect("return");
+    Exprs results;
+    if (lexer_.sees("}") || lexer_.peek().kind == Kind::End) return results;
+    for (results.push_back(value()); lexer_.take(",");) results.push_back(value());
+    return results;
+  }
+
+  Expr constant(std::string_view label) {
+    const Type type = parse_fixed_type(lexer_);
+    const bool is_stored = lexer_.take("stored");
+    require(!is_stored || source_->fetch, "there are no stored constants here");
+    const Expr result = builder_->constant(is_stored ? source_->fetch(lexer_.string(), type) : parse_elements(lexer_, type));
+    require(result.type() == type, "the stored constant is {}, not {}", result.type(), type);
+    result->weight_name = lexer_.take("@") ? lexer_.string() : name_in_label(label);
+    return result;
+  }
+
+  Exprs op() {
+    const std::size_t start = lexer_.position;
+    const bool is_opaque = lexer_.peek().kind == Kind::String;
+    const OpDef& def = is_opaque ? builder_->program().opaque_def(lexer_.string()) : source_->ops.get(lexer_.peek().spelling);
+    lexer_.position = start + 1;
+    Call call;
+    lexer_.expect("(");
+    lexer_.list(")", [&] { argument(def, call); });
+    while (lexer_.take("{")) call.blocks.push_back(block());
+    if (lexer_.take(":")) call.types = types();
+    Origin origin;
+    if (lexer_.take("@")) {
+      origin.type = lexer_.word_or_string();
+      origin.name = lexer_.string();
+    }
+    if (names_values_) builder_->set_origin(origin);
+
+    const std::size_t end = std::exchange(lexer_.position, start);
+    require(!is_opaque || call.blocks.empty(), "an op without a definition takes no blocks");
+    const Exprs results = is_opaque ? builder_->opaque(def.name, call.positional, call.attributes, call.types.value_or(Types(1)))
+                                    : builder_->build_all(def, call.arrange(def), call.attributes, call.blocks);
+    const Types found = types_of(results.values());
+    const auto agree = [](const Type& a, const Type& b) { return may_equal(a, b); };
+    if (call.types) require(std::ranges::equal(found, *call.types, agree), "it gives {}, not {}", found, *call.types);
+    lexer_.position = end;
+    return results;
+  }
+
+  void argument(const OpDef& def, Call& call) {
+    const auto operand = [&]() -> Operand {
+      if (lexer_.take("none")) return {};
+      return lexer_.peek().kind == Kind::Label ? value() : to_operand(parse_literal(lexer_));
+    };
+    if (!lexer_.sees("=", 1)) return call.positional.push_back(operand());
+    const std::string name = lexer_.word_or_string();
+    require(!call.named.contains(name) && !find_attribute(call.attributes, name), "{} is given twice", printable(name));
+    lexer_.expect("=");
+    if (!def.is_opaque() && def.has_operand(name)) {
+      call.named[def.operands[def.position_of(name)].name] = operand();
+    } else {
+      call.attributes.push_back({name, parse_literal(lexer_)});
+    }
+  }
+
+  /// The Builder calls for a block when it is ready, and for a loop's perhaps more than once.
+  Builder::Body block() {
+    const std::size_t start = lexer_.position;
+    lexer_.skip_to({"}"});
+    lexer_.expect("}");
+    return [this, start](const Exprs& inputs) {
+      const std::size_t caller = std::exchange(lexer_.position, start);
+      const std::size_t outer = defined_.size();
+      Labels labels;
+      if (lexer_.take("(")) lexer_.list(")", [&] { labels.push_back(lexer_.label()); });
+      require(labels.size() == inputs.size(), "the block has {}, not {}", counted(inputs.size(), "input"), labels.size());
+      for (std::size_t i = 0; i < labels.size(); ++i) define(labels[i], inputs[i]);
+      Exprs results = body();
+      lexer_.expect("}");
+      for (; defined_.size() > outer; defined_.pop_back()) scope_.erase(std::string(defined_.back()));
+      lexer_.position = caller;
+      return results;
+    };
+  }
+
+  Types types() {
+    const auto type = [&] {
+      return parse_type(lexer_, [&](const std::string& name) {
+        const std::vector<Symbol> symbols = builder_->program().symbols();
+        const auto found = std::ranges::find(symbols, name, &Symbol::name);
+        return found == symbols.end() ? Dim::unknown() : Dim(*found);
+      });
+    };
+    Types all;
+    if (!lexer_.take("(")) return {type()};
+    lexer_.list(")", [&] { all.push_back(type()); });
+    return all;
+  }
+
+  const TextSource* source_;
+  Lexer lexer_;
+  Builder* builder_;
+  bool names_values_ = true;
+  std::map<std::string, Symbol> symbols_;
+  std::unordered_map<std::string, Expr> scope_;
+  Labels defined_;
+};
+
+}  // namespace
+
+Program parse_program(const TextSource& source) {
+  Program program;
+  Builder builder(program, Builder::Folding::Off);
+  Parser parser(source, builder);
+  parser.placing_errors([&] { parser.program(); });
+  return program;
+}
+
+Exprs parse_fragment(const TextSource& source, Builder& builder, const std::vector<std::pair<std::string, Expr>>& scope) {
+  Parser parser(source, builder);
+  return parser.placing_errors([&] { return parser.fragment(scope); });
+}
+
+}  // namespace graphmill

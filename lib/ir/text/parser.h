@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "ir/builder.h"
+
+// The text form is described in docs/mil-text.md.
+namespace graphmill {
+
+inline constexpr int text_form_version = 1;
+
+struct TextSource {
+  std::string_view text;
+  std::string name;  // for errors
+  const OpTable& ops;
+  /// The constant that is `stored` under a key.
+  std::function<Constant(const std::string& key, const Type&)> fetch;
+  /// In place of `Program::add_input`.
+  std::function<Value&(Program&, const std::string& name, const Type&)> add_input;
+};
+
+/// Nothing is folded: the program is as it is written.
+Program parse_program(const TextSource& source);
+
+/// Builds statements that end in a `return`, and gives what that names. `scope` has the values that they may read,
+/// by their labels.
+Exprs parse_fragment(const TextSource& source, Builder& builder, const std::vector<std::pair<std::string, Expr>>& scope);
+
+}  // namespace graphmill
