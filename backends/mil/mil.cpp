@@ -8,12 +8,16 @@ namespace {
 
 void write(const Program& program, const Path& output, const Context&) {
   NamedConstants weights;
-  write_file(output, print_program(program, [&](const std::string& key, const Constant& weight) { weights.emplace(key, weight); }));
+  write_file(output, print_program(program, [&](const std::string& key, const Constant& weight) {
+               weights.emplace(key, weight);
+             }));
   if (!weights.empty()) write_safetensors(Path(output) += ".safetensors", weights);
 }
 
 }  // namespace
 
-Backend mil_backend() { return {.name = "mil", .description = "graphmill's own text form", .extension = ".mil", .write = write}; }
+Backend mil_backend() {
+  return {.name = "mil", .description = "graphmill's own text form", .extension = ".mil", .write = write};
+}
 
 }  // namespace graphmill

@@ -27,9 +27,10 @@ Frontend mil_frontend() {
   return {
       .name = "mil",
       .description = "graphmill's own text form",
-      .recognises = [](const Path& model, std::string_view head) {
-        return head.starts_with("mil ") || lower_case(model.extension().string()) == ".mil";
-      },
+      .recognises =
+          [](const Path& model, std::string_view head) {
+            return head.starts_with("mil ") || lower_case(model.extension().string()) == ".mil";
+          },
       .load = load,
   };
 }

@@ -137,7 +137,8 @@ void Conversion::transform(Program& program, const PassPipeline& pipeline) {
 void Conversion::examine(const Program& program, const std::string& step) const {
   if (!request_.dump_ir.empty()) {
     create_directories(request_.dump_ir);
-    write_file(request_.dump_ir / fmt::format("{:03}_{}.mil", report_.passes.size(), to_identifier(step, "")), print_program(program));
+    write_file(request_.dump_ir / fmt::format("{:03}_{}.mil", report_.passes.size(), to_identifier(step, "")),
+               print_program(program));
   }
   if (request_.check_passes) at("after " + step, [&] { check_program(program); });
 }

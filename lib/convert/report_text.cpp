@@ -32,16 +32,19 @@ std::string ports_text(const std::vector<Port>& inputs, const std::vector<Port>&
 }
 
 std::string summary_text(const Report& report) {
-  return fmt::format("wrote {} ({}, {}) in {:.2f} s\n{}  ops     {} -> {}\n  weights {} -> {}\n", printable(report.output.string()), report.to,
-                     human_bytes(report.output_bytes), report.seconds, ports_text(report.inputs, report.outputs), report.ops_before,
-                     report.ops_after, human_bytes(report.weight_bytes_before), human_bytes(report.weight_bytes_after));
+  return fmt::format("wrote {} ({}, {}) in {:.2f} s\n{}  ops     {} -> {}\n  weights {} -> {}\n",
+                     printable(report.output.string()), report.to, human_bytes(report.output_bytes), report.seconds,
+                     ports_text(report.inputs, report.outputs), report.ops_before, report.ops_after,
+                     human_bytes(report.weight_bytes_before), human_bytes(report.weight_bytes_after));
 }
 
 std::string profile_text(const Report& report) {
   std::string text = fmt::format("{:<9} {:<36} {:>9} {:>8} {:>8}\n", "stage", "pass", "ms", "ops", "change");
   for (const PassRecord& pass : report.passes) {
-    const std::string change = pass.changed ? fmt::format("{:+}", static_cast<int64_t>(pass.ops_after - pass.ops_before)) : "";
-    text += fmt::format("{:<9} {:<36} {:>9.2f} {:>8} {:>8}\n", pass.stage, printable(pass.pass), pass.seconds * 1000, pass.ops_after, change);
+    const std::string change =
+        pass.changed ? fmt::format("{:+}", static_cast<int64_t>(pass.ops_after - pass.ops_before)) : "";
+    text += fmt::format("{:<9} {:<36} {:>9.2f} {:>8} {:>8}\n", pass.stage, printable(pass.pass), pass.seconds * 1000,
+                        pass.ops_after, change);
   }
   return text;
 }

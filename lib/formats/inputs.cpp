@@ -8,7 +8,8 @@ namespace {
 
 Tensor conformed(Tensor tensor, const Type& type) {
   if (!type.is_tensor()) return tensor;
-  if (tensor.size() == 1 && tensor.rank() <= 1 && type.has_rank() && type.rank() <= 1) tensor = tensor.reshaped(Ints(type.rank(), 1));
+  if (tensor.size() == 1 && tensor.rank() <= 1 && type.has_rank() && type.rank() <= 1)
+    tensor = tensor.reshaped(Ints(type.rank(), 1));
   if (is_float(type.dtype())) return tensor.cast(type.dtype(), Overflow::Refuse);
   Tensor converted = tensor.cast(type.dtype());
   const bool is_kept = converted.dtype() == tensor.dtype() || converted.values<double>() == tensor.values<double>();
@@ -28,12 +29,14 @@ Tensors match_inputs(const Program& program, const std::vector<NamedTensor>& giv
   };
   const auto is_named = [&](const Value* input) { return find(input) != given.end(); };
   const auto is_anonymous = [](const NamedTensor& item) { return item.name.empty() || item.name.starts_with("arr_"); };
-  const bool by_position = given.size() == inputs.size() && (given.size() == 1 || std::ranges::all_of(given, is_anonymous));
+  const bool by_position =
+      given.size() == inputs.size() && (given.size() == 1 || std::ranges::all_of(given, is_anonymous));
 
   Tensors tensors;
   for (const Value* input : inputs) {
     if (!by_position && !is_named(input)) {
-      fail("the data has no input {}; it has: {}", quote(input->name), fmt::join(map(given, [](const auto& item) { return quote(item.name); }), ", "));
+      fail("the data has no input {}; it has: {}", quote(input->name),
+           fmt::join(map(given, [](const auto& item) { return quote(item.name); }), ", "));
     }
     const Tensor& tensor = by_position ? given[tensors.size()].tensor : find(input)->tensor;
     tensors.push_back(at("input " + quote(input->name), [&] { return conformed(tensor, input->type()); }));

@@ -109,4 +109,15 @@ bool surely_differ(const Dim& a, const Dim& b);
 
 std::string format_as(const Dim& dim);
 
+/// Through `format_as` alone, fmt would put the items of a list in quotes.
+struct UnquotedFormatter {
+  static constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
+  static auto format(const auto& value, fmt::format_context& context) {
+    return fmt::format_to(context.out(), "{}", format_as(value));
+  }
+};
+
 }  // namespace graphmill
+
+template <>
+struct fmt::formatter<graphmill::Dim> : graphmill::UnquotedFormatter {};

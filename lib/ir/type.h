@@ -80,3 +80,6 @@ Type either(const Type& a, const Type& b);
 std::string format_as(const Type& type);
 
 }  // namespace graphmill
+
+template <>
+struct fmt::formatter<graphmill::Type> : graphmill::UnquotedFormatter {};

@@ -22,7 +22,8 @@ Attribute read_attribute(const JsonNode& node) {
 }
 
 Attributes read_attributes(const JsonNode& node) {
-  return map(node.members(), [](const JsonNode& member) { return NamedAttribute{member.key(), read_attribute(member)}; });
+  return map(node.members(),
+             [](const JsonNode& member) { return NamedAttribute{member.key(), read_attribute(member)}; });
 }
 
 Json to_json(const Attributes& attributes) {

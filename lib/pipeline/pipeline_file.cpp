@@ -28,7 +28,8 @@ Recipe::Insertion read_insertion(const JsonNode& node, std::optional<Stage> stag
 /// What the whole file and each of its stages may have.
 void read_edits(const JsonNode& node, std::optional<Stage> stage, Recipe& recipe) {
   for (const JsonNode& skip : listed(node, "skip")) recipe.skips.push_back(mention(skip));
-  for (const JsonNode& insertion : listed(node, "insert")) recipe.insertions.push_back(read_insertion(insertion, stage));
+  for (const JsonNode& insertion : listed(node, "insert"))
+    recipe.insertions.push_back(read_insertion(insertion, stage));
   if (!node.find("options")) return;
   for (const JsonNode& pass : node["options"].members()) {
     for (const JsonNode& option : pass.members()) {
@@ -56,7 +57,8 @@ class Reader {
     if (const auto version = root.find("version"); version && version->integer() != file_version) {
       version->fail("this version of pipeline files needs a newer graphmill");
     }
-    root.check_keys({"version", "description", "extends", "passes", "skip", "insert", "options", "frontend", "backend", "rules"});
+    root.check_keys(
+        {"version", "description", "extends", "passes", "skip", "insert", "options", "frontend", "backend", "rules"});
 
     Recipe recipe = start(root, file.parent_path()).value_or(named_->get("default"));
     read_edits(root, std::nullopt, recipe);
@@ -85,7 +87,9 @@ class Reader {
     }
     node->check_keys({"extends", "passes", "skip", "insert", "options"});
     if (const std::optional<Recipe> base = start(*node, file.parent_path())) {
-      passes = map(base->passes, [&](const Mention& pass) { return Mention(pass.name, pass.place.empty() ? node->place() : pass.place); });
+      passes = map(base->passes, [&](const Mention& pass) {
+        return Mention(pass.name, pass.place.empty() ? node->place() : pass.place);
+      });
       recipe.insertions = joined(recipe.insertions, base->insertions);
       recipe.options = joined(recipe.options, base->options);
       recipe.skips = joined(recipe.skips, base->skips);
@@ -110,7 +114,8 @@ std::string to_pipeline_file(const Plan& plan, const Recipe& recipe) {
   std::map<std::string, Attributes> options;
   for (const PassPipeline& stage : plan.stages) {
     const Json names = map(stage.steps, [](const PassPipeline::Step& step) { return step.pass.name; });
-    file.set(stage.name == "main" ? "passes" : stage.name, stage.name == "main" ? names : Json::object().set("passes", names));
+    file.set(stage.name == "main" ? "passes" : stage.name,
+             stage.name == "main" ? names : Json::object().set("passes", names));
     for (const PassPipeline::Step& step : stage.steps) {
       if (!step.options.given().empty()) options[step.pass.name] = step.options.given();
     }

@@ -7,7 +7,8 @@
 //
 // The result must be the same graph as the program after, whatever its names and order, and must give the same outputs
 // as the program before, unless the case has `results=differ`. A constant that is `stored "any key"` is seeded noise,
-// positive if the key starts with "+", and one that is `stored "?"` matches any. A title with `error=text` expects that.
+// positive if the key starts with "+", and one that is `stored "?"` matches any. A title with `error=text` expects
+// that.
 
 #include <map>
 #include <random>
@@ -44,9 +45,11 @@ bool are_close(const Tensor& a, const Tensor& b, double tolerance) {
 class SameGraph {
  public:
   bool blocks(const Block& a, const Block& b) {
-    for (std::size_t i = 0; i < std::min(a.inputs().size(), b.inputs().size()); ++i) twins_[a.inputs()[i]] = b.inputs()[i];
+    for (std::size_t i = 0; i < std::min(a.inputs().size(), b.inputs().size()); ++i)
+      twins_[a.inputs()[i]] = b.inputs()[i];
     const auto same_op = [&](const Op* x, const Op* y) { return ops(*x, *y); };
-    return a.op_count() == b.op_count() && values(a.outputs(), b.outputs()) && std::ranges::equal(effects(a), effects(b), same_op);
+    return a.op_count() == b.op_count() && values(a.outputs(), b.outputs()) &&
+           std::ranges::equal(effects(a), effects(b), same_op);
   }
 
  private:
@@ -64,7 +67,8 @@ class SameGraph {
   }
 
   bool ops(const Op& a, const Op& b) {
-    return a.name() == b.name() && std::ranges::equal(a.attributes(), b.attributes(), same_attribute) && values(a.operands(), b.operands()) &&
+    return a.name() == b.name() && std::ranges::equal(a.attributes(), b.attributes(), same_attribute) &&
+           values(a.operands(), b.operands()) &&
            std::ranges::equal(a.blocks(), b.blocks(), [&](const auto& x, const auto& y) { return blocks(*x, *y); });
   }
 
@@ -75,11 +79,13 @@ class SameGraph {
   bool value(const Value* a, const Value* b) {
     if (!a || !b) return a == b;
     if (a->constant() && b->constant()) {
-      return a->type() == b->type() && (!b->constant()->is_in_memory() || are_close(a->constant()->load(), b->constant()->load(), 1e-6));
+      return a->type() == b->type() &&
+             (!b->constant()->is_in_memory() || are_close(a->constant()->load(), b->constant()->load(), 1e-6));
     }
     if (twins_.contains(a)) return twins_[a] == b;
     if (!a->producer() || !b->producer() || !ops(*a->producer(), *b->producer())) return false;
-    for (std::size_t i = 0; i < a->producer()->result_count(); ++i) twins_[&a->producer()->result(i)] = &b->producer()->result(i);
+    for (std::size_t i = 0; i < a->producer()->result_count(); ++i)
+      twins_[&a->producer()->result(i)] = &b->producer()->result(i);
     return twins_[a] == b;
   }
 
@@ -108,7 +114,8 @@ void check_results(const Program& before, const Program& after, double tolerance
       inputs.push_back(noise(input->dtype(), map(input->shape(), size), input->name + std::to_string(wanted)));
     }
     const auto close = [&](const Tensor& a, const Tensor& b) { return are_close(a, b, tolerance); };
-    require(std::ranges::equal(run(after, inputs), run(before, inputs), close), "the results differ:\n{}", print_program(after));
+    require(std::ranges::equal(run(after, inputs), run(before, inputs), close), "the results differ:\n{}",
+            print_program(after));
   }
 }
 
@@ -134,7 +141,8 @@ void check_case(const Registry& registry, const Pass& pass, std::string_view tit
   try {
     changed = pass.run(program, options, {registry.ops, Log(), flags});
   } catch (const Error& error) {
-    if (expects.contains("error") && std::string_view(error.what()).find(expects["error"]) != std::string_view::npos) return;
+    if (expects.contains("error") && std::string_view(error.what()).find(expects["error"]) != std::string_view::npos)
+      return;
     throw;
   }
   require(!expects.contains("error"), "there is no error");
@@ -143,7 +151,8 @@ void check_case(const Registry& registry, const Pass& pass, std::string_view tit
   const Program expected = must_change ? parse(registry, text.substr(divide + 5)) : clone(before);
   require(SameGraph().blocks(program.body(), expected.body()), "the pass gives:\n{}", print_program(program));
   require(changed == must_change, "the pass says that it changed {}", changed ? "something" : "nothing");
-  if (changed && !expects.contains("results")) check_results(before, program, flags.text("precision") == "float16" ? 1e-2 : 1e-5);
+  if (changed && !expects.contains("results"))
+    check_results(before, program, flags.text("precision") == "float16" ? 1e-2 : 1e-5);
 }
 
 }  // namespace

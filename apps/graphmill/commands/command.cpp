@@ -6,7 +6,8 @@ Command::Arguments source_arguments(Source& source) {
   return {
       {"model", "MODEL", "The model to read", &source.model, true},
       {"--from", "NAME", "Its format; by default what the file is", &source.from},
-      {"--dim", "NAME=SIZES", "Fix a named dimension (batch=1), or give it a range (1..512) or a list (64,128)", &source.dims},
+      {"--dim", "NAME=SIZES", "Fix a named dimension (batch=1), or give it a range (1..512) or a list (64,128)",
+       &source.dims},
       {"--input", "NAME=SHAPE", "The same for each axis of an input: image=1,3,224..512,224|256", &source.inputs},
       {"--output", "NAME", "Cut the model at this value, and make it an output", &source.outputs},
   };

@@ -23,9 +23,11 @@ void add_argument(CLI::App& app, const Command::Argument& argument) {
     };
     std::visit(store, target);
   };
-  CLI::Option* option = argument.value.empty() ? app.add_flag(argument.names)->description(argument.help)
-                                               : app.add_option(argument.names)->description(argument.help)->type_name(argument.value);
-  const bool repeats = std::holds_alternative<Texts*>(argument.target) || std::holds_alternative<Command::Argument::Receiver>(argument.target);
+  CLI::Option* option = argument.value.empty()
+                            ? app.add_flag(argument.names)->description(argument.help)
+                            : app.add_option(argument.names)->description(argument.help)->type_name(argument.value);
+  const bool repeats = std::holds_alternative<Texts*>(argument.target) ||
+                       std::holds_alternative<Command::Argument::Receiver>(argument.target);
   option->multi_option_policy(repeats ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
   option->each(receive)->required(argument.is_required);
 }
@@ -49,14 +51,16 @@ ExitStatus parse_and_run(const std::vector<Command>& commands, int count, const 
              "\n\nExit status: 0 done, 1 the model is broken or unsupported, 2 wrong usage, 3 results differ.");
   bool is_quiet = false;
   bool is_verbose = false;
-  const Command::Arguments common{{"-q,--quiet", "", "Log only warnings and errors", &is_quiet}, {"-v,--verbose", "", "Log details too", &is_verbose}};
+  const Command::Arguments common{{"-q,--quiet", "", "Log only warnings and errors", &is_quiet},
+                                  {"-v,--verbose", "", "Log details too", &is_verbose}};
   for (const Command& command : commands) {
     CLI::App& subcommand = *app.add_subcommand(command.name, command.summary)->footer(examples_text(command.examples));
     for (const Command::Argument& argument : joined(command.arguments, common)) add_argument(subcommand, argument);
   }
 
   const Texts names = map(commands, [](const Command& command) { return command.name; });
-  if (count > 1 && words[1][0] != '-' && !contains(names, words[1])) fail_usage("{}", unknown_name("command", words[1], names));
+  if (count > 1 && words[1][0] != '-' && !contains(names, words[1]))
+    fail_usage("{}", unknown_name("command", words[1], names));
   try {
     app.parse(count, words);
   } catch (const CLI::Success& request) {
@@ -66,7 +70,9 @@ ExitStatus parse_and_run(const std::vector<Command>& commands, int count, const 
     fail_usage("{}; see --help", error.what());
   }
   const Command& chosen = *std::ranges::find(commands, app.get_subcommands()[0]->get_name(), &Command::name);
-  return chosen.run(standard_error(is_quiet ? Log::Level::Warning : is_verbose ? Log::Level::Detail : Log::Level::Info));
+  return chosen.run(standard_error(is_quiet     ? Log::Level::Warning
+                                   : is_verbose ? Log::Level::Detail
+                                                : Log::Level::Info));
 }
 
 }  // namespace

@@ -41,10 +41,12 @@ Command convert_command(const Registry& registry) {
   return {
       "convert",
       "Convert a model",
-      joined(arguments, {{"--print-pipeline", "", "Print the three stages as a pipeline file, and stop", &options->prints_pipeline},
+      joined(arguments, {{"--print-pipeline", "", "Print the three stages as a pipeline file, and stop",
+                          &options->prints_pipeline},
                          {"--profile", "", "Print each pass's time and change in ops", &options->profiles},
                          {"--report", "FILE", "Write what was done as JSON", &options->report}}),
-      {"convert model.onnx -o Model.mlpackage", "convert bert.onnx --dim batch=1 --dim sequence=1..512 --target iOS18 --verify",
+      {"convert model.onnx -o Model.mlpackage",
+       "convert bert.onnx --dim batch=1 --dim sequence=1..512 --target iOS18 --verify",
        "convert model.onnx --to pytorch -o package --skip-pass fuse_matmul_weight_bias"},
       [&registry, options](const Log& log) { return run(registry, *options, log); },
   };

@@ -10,9 +10,11 @@ std::string value_name(const Setting& flag) {
 }
 
 Command::Argument flag_argument(const Setting& flag, Attributes& given) {
-  const auto receive = [&given, name = flag.name, repeats = flag.fallback.get_if<Texts>() != nullptr](const std::string& word) {
+  const auto receive = [&given, name = flag.name,
+                        repeats = flag.fallback.get_if<Texts>() != nullptr](const std::string& word) {
     const Attribute* earlier = find_attribute(given, name);
-    given = updated(given, {{name, repeats ? Attribute(joined(earlier ? earlier->get<Texts>() : Texts(), {word})) : word}});
+    given =
+        updated(given, {{name, repeats ? Attribute(joined(earlier ? earlier->get<Texts>() : Texts(), {word})) : word}});
   };
   return {"--" + flag.name, value_name(flag), flag.description, receive};
 }
@@ -20,17 +22,17 @@ Command::Argument flag_argument(const Setting& flag, Attributes& given) {
 }  // namespace
 
 Command::Arguments request_arguments(const Registry& registry, Request& request) {
-  Command::Arguments arguments = joined(
-      source_arguments(request.source),
-      {
-          {"--to", "NAME", "The format to write; by default what -o ends in, else program", &request.to},
-          {"-o", "PATH", "Where to write; by default the model's name, in the current folder", &request.output},
-          {"--pipeline", "NAME|FILE", "The passes to run (graphmill list pipelines)", &request.pipeline},
-          {"--skip-pass", "PASS", "Skip a pass in every stage", &request.skip_passes},
-          {"--pass-option", "PASS.KEY=VALUE", "Set an option wherever that pass runs", &request.pass_options},
-          {"--check-passes", "", "Check the program after each pass", &request.check_passes},
-          {"--dump-ir", "DIR", "Write the program as text after each pass that changes it", &request.dump_ir},
-      });
+  Command::Arguments arguments =
+      joined(source_arguments(request.source),
+             {
+                 {"--to", "NAME", "The format to write; by default what -o ends in, else program", &request.to},
+                 {"-o", "PATH", "Where to write; by default the model's name, in the current folder", &request.output},
+                 {"--pipeline", "NAME|FILE", "The passes to run (graphmill list pipelines)", &request.pipeline},
+                 {"--skip-pass", "PASS", "Skip a pass in every stage", &request.skip_passes},
+                 {"--pass-option", "PASS.KEY=VALUE", "Set an option wherever that pass runs", &request.pass_options},
+                 {"--check-passes", "", "Check the program after each pass", &request.check_passes},
+                 {"--dump-ir", "DIR", "Write the program as text after each pass that changes it", &request.dump_ir},
+             });
   for (const Setting& flag : registry.all_flags()) arguments.push_back(flag_argument(flag, request.flags));
   return arguments;
 }

@@ -51,7 +51,8 @@ std::string commonest_first(const std::map<std::string, int64_t>& counts) {
 
 std::string as_text(const Program& program, std::string_view format) {
   const OpCounts counts(program);
-  std::string text = fmt::format("{} model, {}, {} of weights\n", format, counted(program.body().op_count(), "op"), human_bytes(weight_bytes(program)));
+  std::string text = fmt::format("{} model, {}, {} of weights\n", format, counted(program.body().op_count(), "op"),
+                                 human_bytes(weight_bytes(program)));
   text += ports_text(input_ports(program), output_ports(program));
   for (const auto& [key, value] : program.metadata) text += fmt::format("  {}: {}\n", printable(key), printable(value));
   text += "ops\n" + commonest_first(counts.defined);
@@ -69,7 +70,8 @@ Command inspect_command(const Registry& registry) {
       {"inspect model.onnx", "inspect Model.mlpackage --json"},
       [&registry, options](const Log& log) {
         const Program program = load(registry, options->source, log);
-        fmt::print("{}", (options->as_json ? as_json : as_text)(program, frontend_for(registry, options->source, {}).name));
+        fmt::print("{}",
+                   (options->as_json ? as_json : as_text)(program, frontend_for(registry, options->source, {}).name));
         return ExitStatus::Done;
       },
   };

@@ -9,7 +9,8 @@ void print_details(const Frontend&) {}
 void print_details(const Backend&) {}
 
 void print_details(const Pass& pass) {
-  for (const Setting& option : pass.options) print_row(fmt::format("  {}={}", option.name, option.fallback), option.description);
+  for (const Setting& option : pass.options)
+    print_row(fmt::format("  {}={}", option.name, option.fallback), option.description);
 }
 
 void print_details(const Recipe& recipe) {
@@ -26,15 +27,20 @@ void print_all(const Catalogue<Item>& catalogue) {
     print_details(item);
   }
   for (const auto& alias : catalogue.aliases()) {
-    print_row(alias.name, fmt::format("{} name for {}", alias.is_deprecated ? "A deprecated" : "Another", alias.target));
+    print_row(alias.name,
+              fmt::format("{} name for {}", alias.is_deprecated ? "A deprecated" : "Another", alias.target));
   }
 }
 
 std::string signature(const OpDef& def) {
   Texts parts = map(def.operands, [](const OperandSpec& spec) {
-    return fmt::format("{}{}", spec.name, spec.count == OperandSpec::Count::One ? "" : spec.count == OperandSpec::Count::Many ? "..." : "?");
+    return fmt::format("{}{}", spec.name,
+                       spec.count == OperandSpec::Count::One    ? ""
+                       : spec.count == OperandSpec::Count::Many ? "..."
+                                                                : "?");
   });
-  for (const AttributeSpec& spec : def.attributes) parts.push_back(fmt::format("{}={}", spec.name, spec.is_required ? "..." : format_as(spec.fallback)));
+  for (const AttributeSpec& spec : def.attributes)
+    parts.push_back(fmt::format("{}={}", spec.name, spec.is_required ? "..." : format_as(spec.fallback)));
   return fmt::format("({})", fmt::join(parts, ", "));
 }
 
@@ -47,7 +53,8 @@ ExitStatus list(const Registry& registry, const std::string& asked) {
   if (kind == "passes") print_all(registry.passes);
   if (kind == "pipelines") print_all(registry.pipelines);
   if (kind == "ops") {
-    for (const auto& [name, entry] : registry.ops.entries()) print_row(name, fmt::format("{:<14} {}", entry.family, signature(*entry.def)));
+    for (const auto& [name, entry] : registry.ops.entries())
+      print_row(name, fmt::format("{:<14} {}", entry.family, signature(*entry.def)));
   }
   return ExitStatus::Done;
 }

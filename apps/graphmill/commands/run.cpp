@@ -14,7 +14,8 @@ struct Options {
 
 ExitStatus run_model(const Registry& registry, const Options& options, const Log& log) {
   const Program program = load(registry, options.source, log);
-  const Tensors inputs = match_inputs(program, options.inputs.empty() ? std::vector<NamedTensor>() : read_data_set(options.inputs).inputs);
+  const Tensors inputs =
+      match_inputs(program, options.inputs.empty() ? std::vector<NamedTensor>() : read_data_set(options.inputs).inputs);
   const Tensors results = in_model(options.source.model, [&] { return run(program, inputs); });
 
   std::vector<NamedTensor> outputs;
@@ -23,7 +24,8 @@ ExitStatus run_model(const Registry& registry, const Options& options, const Log
   for (const auto& [name, tensor] : outputs) {
     constexpr int64_t most_shown = 10;
     const Tensor head = Constant(tensor).read(0, std::min(tensor.size(), most_shown));
-    fmt::print("{}: {}{} {}{}\n", printable(name), tensor.dtype(), tensor.shape(), format_elements(head), tensor.size() > most_shown ? " ..." : "");
+    fmt::print("{}: {}{} {}{}\n", printable(name), tensor.dtype(), tensor.shape(), format_elements(head),
+               tensor.size() > most_shown ? " ..." : "");
   }
   return ExitStatus::Done;
 }

@@ -22,8 +22,11 @@ std::size_t string_length(std::string_view text) {
 std::size_t word_length(std::string_view text) {
   const bool is_number = text[0] == '-' || is_digit(text[0]);
   std::size_t end = 1;
-  const auto is_exponent_sign = [&] { return is_number && (text[end] == '-' || text[end] == '+') && (text[end - 1] | 0x20) == 'e'; };
-  while (end < text.size() && !text.substr(end).starts_with("..") && (is_word_letter(text[end]) || is_exponent_sign())) ++end;
+  const auto is_exponent_sign = [&] {
+    return is_number && (text[end] == '-' || text[end] == '+') && (text[end - 1] | 0x20) == 'e';
+  };
+  while (end < text.size() && !text.substr(end).starts_with("..") && (is_word_letter(text[end]) || is_exponent_sign()))
+    ++end;
   return end;
 }
 
@@ -54,7 +57,8 @@ std::string unquote(std::string_view text) {
       unsigned char byte = 0;
       const std::string_view digits = text.substr(i + 1, 2);
       const char* end = std::to_address(digits.end());
-      require(digits.size() == 2 && std::from_chars(std::to_address(digits.begin()), end, byte, 16).ptr == end, "\\x needs two hex digits");
+      require(digits.size() == 2 && std::from_chars(std::to_address(digits.begin()), end, byte, 16).ptr == end,
+              "\\x needs two hex digits");
       result += static_cast<char>(byte);
       i += 2;
     } else {
@@ -108,7 +112,8 @@ void Lexer::skip_to(std::initializer_list<std::string_view> stops) {
 }
 
 std::string Lexer::place(std::size_t token) const {
-  const std::string_view before = text_.substr(0, tokens_[std::min(token, tokens_.size() - 1)].spelling.data() - text_.data());
+  const std::string_view before =
+      text_.substr(0, tokens_[std::min(token, tokens_.size() - 1)].spelling.data() - text_.data());
   return fmt::format("{}:{}:{}", source_, std::ranges::count(before, '\n') + 1, before.size() - before.rfind('\n'));
 }
 

@@ -90,7 +90,8 @@ Tensor parse_elements(Lexer& lexer, const Type& type) {
   });
   constexpr int64_t most_repeats = 1 << 24;
   if (elements.size() == 1 && element_count(shape) <= most_repeats) return broadcast(elements.reshaped({}), shape);
-  require(elements.size() == element_count(shape), "{} needs {} elements, not {}", type, element_count(shape), elements.size());
+  require(elements.size() == element_count(shape), "{} needs {} elements, not {}", type, element_count(shape),
+          elements.size());
   return elements.reshaped(shape);
 }
 
@@ -100,7 +101,8 @@ Attribute parse_literal(Lexer& lexer) {
   if (lexer.sees("true") || lexer.sees("false")) return lexer.word() == "true";
   if (lexer.sees("[", 1)) return parse_elements(lexer, parse_fixed_type(lexer));
   if (parse_integer(lexer.peek().spelling)) return parse_element<int64_t>(lexer, DType::Int64);
-  if (!parse_real(lexer.peek().spelling)) lexer.fail_expecting("a value such as %x, a number, a list or a string in quotes");
+  if (!parse_real(lexer.peek().spelling))
+    lexer.fail_expecting("a value such as %x, a number, a list or a string in quotes");
   return parse_element<double>(lexer, DType::Float64);
 }
 

@@ -51,18 +51,21 @@ struct Call {
 
 class Parser {
  public:
-  Parser(const TextSource& source, Builder& builder) : source_(&source), lexer_(source.text, source.name), builder_(&builder) {}
+  Parser(const TextSource& source, Builder& builder)
+      : source_(&source), lexer_(source.text, source.name), builder_(&builder) {}
 
   void program() {
     if (lexer_.take("mil")) {
       const std::string_view version = lexer_.word();
-      require(parse_integer(version) == text_form_version, "this is version {} of the text form, which needs a newer graphmill", printable(version));
+      require(parse_integer(version) == text_form_version,
+              "this is version {} of the text form, which needs a newer graphmill", printable(version));
     }
     declarations();
     statements();
     std::vector<Program::Output> outputs;
     while (lexer_.take("output")) outputs.push_back(output());
-    if (lexer_.peek().kind != Kind::End || outputs.empty()) lexer_.fail_expecting(outputs.empty() ? "an op or an output" : "an output");
+    if (lexer_.peek().kind != Kind::End || outputs.empty())
+      lexer_.fail_expecting(outputs.empty() ? "an op or an output" : "an output");
     builder_->program().set_outputs(outputs);
   }
 
@@ -124,9 +127,11 @@ class Parser {
     const std::string name = name_in_label(label);
     require(!name.empty(), "an input needs a name; write %\"0\" for a number");
     lexer_.expect(":");
-    const Type type = parse_type(lexer_, [&](const std::string& dim) { return Dim(symbols_.try_emplace(dim, Symbol{dim}).first->second); });
+    const Type type = parse_type(
+        lexer_, [&](const std::string& dim) { return Dim(symbols_.try_emplace(dim, Symbol{dim}).first->second); });
     Program& program = builder_->program();
-    define(label, builder_->use(source_->add_input ? &source_->add_input(program, name, type) : &program.add_input(name, type)));
+    define(label, builder_->use(source_->add_input ? &source_->add_input(program, name, type)
+                                                   : &program.add_input(name, type)));
   }
 
   Program::Output output() {
@@ -176,7 +181,8 @@ class Parser {
     const Type type = parse_fixed_type(lexer_);
     const bool is_stored = lexer_.take("stored");
     require(!is_stored || source_->fetch, "there are no stored constants here");
-    const Expr result = builder_->constant(is_stored ? source_->fetch(lexer_.string(), type) : parse_elements(lexer_, type));
+    const Expr result =
+        builder_->constant(is_stored ? source_->fetch(lexer_.string(), type) : parse_elements(lexer_, type));
     require(result.type() == type, "the stored constant is {}, not {}", result.type(), type);
     result->weight_name = lexer_.take("@") ? lexer_.string() : name_in_label(label);
     return result;
@@ -185,7 +191,8 @@ class Parser {
   Exprs op() {
     const std::size_t start = lexer_.position;
     const bool is_opaque = lexer_.peek().kind == Kind::String;
-    const OpDef& def = is_opaque ? builder_->program().opaque_def(lexer_.string()) : source_->ops.get(lexer_.peek().spelling);
+    const OpDef& def =
+        is_opaque ? builder_->program().opaque_def(lexer_.string()) : source_->ops.get(lexer_.peek().spelling);
     lexer_.position = start + 1;
     Call call;
     lexer_.expect("(");
@@ -201,8 +208,9 @@ class Parser {
 
     const std::size_t end = std::exchange(lexer_.position, start);
     require(!is_opaque || call.blocks.empty(), "an op without a definition takes no blocks");
-    const Exprs results = is_opaque ? builder_->opaque(def.name, call.positional, call.attributes, call.types.value_or(Types(1)))
-                                    : builder_->build_all(def, call.arrange(def), call.attributes, call.blocks);
+    const Exprs results =
+        is_opaque ? builder_->opaque(def.name, call.positional, call.attributes, call.types.value_or(Types(1)))
+                  : builder_->build_all(def, call.arrange(def), call.attributes, call.blocks);
     const Types found = types_of(results.values());
     const auto agree = [](const Type& a, const Type& b) { return may_equal(a, b); };
     if (call.types) require(std::ranges::equal(found, *call.types, agree), "it gives {}, not {}", found, *call.types);
@@ -236,7 +244,8 @@ class Parser {
       const std::size_t outer = defined_.size();
       Labels labels;
       if (lexer_.take("(")) lexer_.list(")", [&] { labels.push_back(lexer_.label()); });
-      require(labels.size() == inputs.size(), "the block has {}, not {}", counted(inputs.size(), "input"), labels.size());
+      require(labels.size() == inputs.size(), "the block has {}, not {}", counted(inputs.size(), "input"),
+              labels.size());
       for (std::size_t i = 0; i < labels.size(); ++i) define(labels[i], inputs[i]);
       Exprs results = body();
       lexer_.expect("}");
@@ -279,7 +288,8 @@ Program parse_program(const TextSource& source) {
   return program;
 }
 
-Exprs parse_fragment(const TextSource& source, Builder& builder, const std::vector<std::pair<std::string, Expr>>& scope) {
+Exprs parse_fragment(const TextSource& source, Builder& builder,
+                     const std::vector<std::pair<std::string, Expr>>& scope) {
   Parser parser(source, builder);
   return parser.placing_errors([&] { return parser.fragment(scope); });
 }

@@ -26,6 +26,7 @@ Program parse_program(const TextSource& source);
 
 /// Builds statements that end in a `return`, and gives what that names. `scope` has the values that they may read,
 /// by their labels.
-Exprs parse_fragment(const TextSource& source, Builder& builder, const std::vector<std::pair<std::string, Expr>>& scope);
+Exprs parse_fragment(const TextSource& source, Builder& builder,
+                     const std::vector<std::pair<std::string, Expr>>& scope);
 
 }  // namespace graphmill

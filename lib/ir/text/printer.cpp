@@ -25,13 +25,21 @@ bool is_inline(const Value& value) {
 std::optional<Attribute> bare_literal(const Op& op, std::size_t position) {
   const Tensor tensor = op.operand(position)->constant()->load();
   const Role role = op.def().spec_at(position).role;
-  const auto sets_type = [&](int64_t i) { return op.def().spec_at(i).role == Role::Data && op.operand(i) && !is_inline(*op.operand(i)) && op.operand(i)->type().is_tensor(); };
-  const bool is_implied = role == Role::Index ? tensor.dtype() == DType::Int64
-                                              : role == Role::Data && std::ranges::any_of(iota(0, static_cast<int64_t>(op.operand_count())), sets_type);
-  if (!is_implied || tensor.rank() > 1 || tensor.dtype() == DType::UInt64 || tensor.dtype() == DType::Bool) return std::nullopt;
-  if (!is_float(tensor.dtype())) return tensor.rank() == 0 ? Attribute(tensor.item<int64_t>()) : Attribute(tensor.values<int64_t>());
+  const auto sets_type = [&](int64_t i) {
+    return op.def().spec_at(i).role == Role::Data && op.operand(i) && !is_inline(*op.operand(i)) &&
+           op.operand(i)->type().is_tensor();
+  };
+  const bool is_implied =
+      role == Role::Index
+          ? tensor.dtype() == DType::Int64
+          : role == Role::Data && std::ranges::any_of(iota(0, static_cast<int64_t>(op.operand_count())), sets_type);
+  if (!is_implied || tensor.rank() > 1 || tensor.dtype() == DType::UInt64 || tensor.dtype() == DType::Bool)
+    return std::nullopt;
+  if (!is_float(tensor.dtype()))
+    return tensor.rank() == 0 ? Attribute(tensor.item<int64_t>()) : Attribute(tensor.values<int64_t>());
   if (tensor.rank() > 0) return std::nullopt;
-  const Attribute number = tensor.dtype() == DType::Float64 ? Attribute(tensor.item<double>()) : Attribute(tensor.item<float>());
+  const Attribute number =
+      tensor.dtype() == DType::Float64 ? Attribute(tensor.item<double>()) : Attribute(tensor.item<float>());
   return Tensor::scalar(number.get<double>(), tensor.dtype()) == tensor ? std::optional(number) : std::nullopt;
 }
 
@@ -47,7 +55,8 @@ class Printer {
         line("dim {} = {}..{}", Dim(symbol), symbol.min, symbol.max);
       }
     }
-    for (const Value* input : program.inputs()) line("input {}: {}", define(*input), input->type().without_local_dims());
+    for (const Value* input : program.inputs())
+      line("input {}: {}", define(*input), input->type().without_local_dims());
     text_ += '\n';
     for (const Value* constant : program.constants()) {
       if (!is_inline(*constant)) print_constant(*constant, store);
@@ -89,11 +98,13 @@ class Printer {
     if (value.constant()->size() <= most_written_elements) {
       content = format_elements(value.constant()->load());
     } else {
-      const std::string key = keys_.claim(value.name.empty() || value.name == "__metadata__" ? "constant" : printable(value.name));
+      const std::string key =
+          keys_.claim(value.name.empty() || value.name == "__metadata__" ? "constant" : printable(value.name));
       if (store) store(key, *value.constant());
       content = "stored " + quote(key);
     }
-    line("{} = const {} {}{}", define(value), value.type(), content, value.weight_name == value.name ? "" : " @ " + quote(value.weight_name));
+    line("{} = const {} {}{}", define(value), value.type(), content,
+         value.weight_name == value.name ? "" : " @ " + quote(value.weight_name));
   }
 
   Texts arguments(const Op& op) const {
@@ -105,17 +116,20 @@ class Printer {
       if (!value && !def.is_opaque()) continue;
       const bool is_named = spec.count == OperandSpec::Count::Optional || (i > 0 && spec.role == Role::Index);
       const auto bare = value && is_inline(*value) ? bare_literal(op, i) : std::nullopt;
-      all.push_back(fmt::format("{}{}{}", is_named ? spec.name : "", is_named ? "=" : "", bare ? format_as(*bare) : reference(value)));
+      all.push_back(fmt::format("{}{}{}", is_named ? spec.name : "", is_named ? "=" : "",
+                                bare ? format_as(*bare) : reference(value)));
     }
     for (std::size_t i = 0; const auto& [name, value] : op.attributes()) {
       const AttributeSpec* spec = def.is_opaque() ? nullptr : &def.attributes[i++];
-      if (!spec || spec->is_required || value != spec->fallback) all.push_back(fmt::format("{}={}", word_or_string(name), value));
+      if (!spec || spec->is_required || value != spec->fallback)
+        all.push_back(fmt::format("{}={}", word_or_string(name), value));
     }
     return all;
   }
 
   void print(const Op& op) {
-    std::string text = fmt::format("{}({})", op.def().is_opaque() ? quote(op.name()) : op.name(), fmt::join(arguments(op), ", "));
+    std::string text =
+        fmt::format("{}({})", op.def().is_opaque() ? quote(op.name()) : op.name(), fmt::join(arguments(op), ", "));
     if (op.result_count() > 0) text = define(op.results()) + " = " + text;
     for (const auto& block : op.blocks()) {
       line("{} {{{}", text, block->inputs().empty() ? "" : " (" + define(block->inputs()) + ")");
@@ -127,7 +141,8 @@ class Printer {
     }
     const Types types = map(op.results(), [](const Value* result) { return result->type().without_local_dims(); });
     if (types.size() == 1) text += fmt::format(" : {}", types[0]);
-    if (types.size() > 1 || (types.empty() && op.def().is_opaque())) text += fmt::format(" : ({})", fmt::join(types, ", "));
+    if (types.size() > 1 || (types.empty() && op.def().is_opaque()))
+      text += fmt::format(" : ({})", fmt::join(types, ", "));
     const auto& [name, type] = op.origin();
     line("{}{}", text, name.empty() && type.empty() ? "" : fmt::format(" @ {} {}", word_or_string(type), quote(name)));
   }
@@ -141,7 +156,8 @@ class Printer {
 
 }  // namespace
 
-std::string print_program(const Program& program, const std::function<void(const std::string&, const Constant&)>& store) {
+std::string print_program(const Program& program,
+                          const std::function<void(const std::string&, const Constant&)>& store) {
   return Printer().print(program, store);
 }
 
