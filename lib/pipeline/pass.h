@@ -19,6 +19,7 @@ struct Context {
   /// Why the backend cannot write an op as it stands; empty if it can. A pass that runs after `legalise` asks it about
   /// what it builds.
   std::function<std::string(const Op&)> objection = [](const Op&) { return std::string(); };
+  bool is_after_legalise = false;
 };
 
 struct Pass {
@@ -29,7 +30,12 @@ struct Pass {
   std::function<bool(Program&, const Settings& options, const Context&)> run;
 };
 
-/// A pass that is nothing but rewrites.
+/// `attempt`, which after `legalise` also declines if the backend objects to an op that was built.
+Resume attempt_legally(Rewriter& rewriter, const Context& context, const std::function<Exprs()>& build);
+/// `apply_everywhere`, with the same care.
+bool apply_legally(Program& program, const Context& context, const std::vector<Rewrite>& rewrites);
+
+/// A pass that is nothing but `apply_legally`.
 Pass rewrite(std::string name, std::string description, std::vector<Rewrite> rewrites);
 
 }  // namespace graphmill

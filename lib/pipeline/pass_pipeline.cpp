@@ -6,9 +6,11 @@ namespace graphmill {
 
 void PassPipeline::run(Program& program, const Context& context, const Observer& observe) const {
   std::size_t ops = program.body().op_count();
+  Context now = context;
   for (const auto& [pass, options] : steps) {
     const Stopwatch stopwatch;
-    const bool changed = pass.run(program, options, context);
+    const bool changed = pass.run(program, options, now);
+    now.is_after_legalise |= pass.name == "legalise";
     const std::size_t ops_before = ops;
     if (changed) {
       program.collect_garbage();
