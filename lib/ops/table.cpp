@@ -3,6 +3,7 @@
 #include "ops/activation.h"
 #include "ops/arithmetic.h"
 #include "ops/control.h"
+#include "ops/coreml.h"
 #include "ops/determinant.h"
 #include "ops/einsum.h"
 #include "ops/indexing.h"
@@ -53,6 +54,7 @@ OpTable builtin_table() {
   add_shaping_ops(table);
   add_signal_ops(table);
   add_window_ops(table);
+  coreml::add_ops(table);
   return table;
 }
 
