@@ -2,12 +2,14 @@
 
 #include "backends/mil/mil.h"
 #include "frontends/mil/mil.h"
+#include "frontends/onnx/frontend.h"
 
 namespace graphmill {
 namespace {
 
 void add_frontends(Registry& registry) {
   // The first one takes the files that none recognises, and says what they are.
+  registry.frontends.add(onnx_frontend());
   registry.frontends.add(mil_frontend());
 
   registry.frontends.add_alias({"milinternal", "mil"});
