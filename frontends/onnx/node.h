@@ -84,6 +84,9 @@ class Node {
   Exprs inputs_;
 };
 
+/// An attribute with an entry for each of `count` spatial axes.
+Ints spatial(const Node& node, std::string_view name, int64_t count, int64_t fallback);
+
 /// The `strides`, `dilations`, `pad` and `pad_type` of ops/window.h, from a node that slides a window.
 Attributes window_attributes(const Node& node);
 

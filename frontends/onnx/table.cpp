@@ -18,15 +18,26 @@ const Importer* Table::find(const std::string& name) const {
 Table builtin_importers() {
   Table table;
   add_activation_importers(table);
+  add_attention_importers(table);
   add_control_importers(table);
   add_elementwise_importers(table);
+  add_image_importers(table);
   add_indexing_importers(table);
   add_layout_importers(table);
   add_linear_importers(table);
   add_list_importers(table);
+  add_microsoft_attention_importers(table);
+  add_microsoft_fused_importers(table);
+  add_microsoft_quantised_importers(table);
   add_normalisation_importers(table);
+  add_patch_importers(table);
+  add_quantised_importers(table);
+  add_random_importers(table);
+  add_recurrent_importers(table);
   add_reduction_importers(table);
+  add_selection_importers(table);
   add_shaping_importers(table);
+  add_signal_importers(table);
   add_window_importers(table);
   return table;
 }

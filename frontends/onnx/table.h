@@ -31,15 +31,26 @@ Table builtin_importers();
 
 // One for each file in ops/.
 void add_activation_importers(Table& table);
+void add_attention_importers(Table& table);
 void add_control_importers(Table& table);
 void add_elementwise_importers(Table& table);
+void add_image_importers(Table& table);
 void add_indexing_importers(Table& table);
 void add_layout_importers(Table& table);
 void add_linear_importers(Table& table);
 void add_list_importers(Table& table);
+void add_microsoft_attention_importers(Table& table);
+void add_microsoft_fused_importers(Table& table);
+void add_microsoft_quantised_importers(Table& table);
 void add_normalisation_importers(Table& table);
+void add_patch_importers(Table& table);
+void add_quantised_importers(Table& table);
+void add_random_importers(Table& table);
+void add_recurrent_importers(Table& table);
 void add_reduction_importers(Table& table);
+void add_selection_importers(Table& table);
 void add_shaping_importers(Table& table);
+void add_signal_importers(Table& table);
 void add_window_importers(Table& table);
 
 }  // namespace graphmill::from_onnx

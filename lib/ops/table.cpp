@@ -7,6 +7,7 @@
 #include "ops/determinant.h"
 #include "ops/einsum.h"
 #include "ops/indexing.h"
+#include "ops/integer.h"
 #include "ops/layout.h"
 #include "ops/linear.h"
 #include "ops/list.h"
@@ -36,6 +37,7 @@ OpTable builtin_table() {
   add_determinant_ops(table);
   add_einsum_ops(table);
   add_indexing_ops(table);
+  add_integer_ops(table);
   add_layout_ops(table);
   add_linear_ops(table);
   add_list_ops(table);

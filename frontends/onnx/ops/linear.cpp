@@ -2,6 +2,8 @@
 
 #include "frontends/onnx/table.h"
 #include "ops/algebra.h"
+#include "ops/determinant.h"
+#include "ops/einsum.h"
 
 namespace graphmill::from_onnx {
 namespace {
@@ -33,6 +35,8 @@ Expr gemm(Node& node) {
 }  // namespace
 
 void add_linear_importers(Table& table) {
+  table.direct("Det", ops::det);
+  table.direct("Einsum", ops::einsum, {{"equation", ""}});
   table.direct("MatMul", ops::matmul);
   table.add("Gemm", gemm);
 }

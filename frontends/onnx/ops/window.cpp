@@ -8,14 +8,6 @@
 namespace graphmill::from_onnx {
 namespace {
 
-/// A list with an entry for each of `count` spatial axes.
-Ints spatial(const Node& node, std::string_view name, int64_t count, int64_t fallback) {
-  const Ints given = node.ints(name);
-  require(given.empty() || std::ssize(given) == count, "{} {} must have {} entries", name, given, count);
-  for (const int64_t entry : given) require(entry >= 0 && entry <= largest_dim, "{} {} are out of range", name, given);
-  return given.empty() ? Ints(count, fallback) : given;
-}
-
 /// The `pad` and `output_padding` that give the size which `output_shape` or `auto_pad` asks for.
 Attributes implied_padding(const Node& node) {
   const Ints kernel = fixed(sublist(node.input(1).shape(), 2));
@@ -75,6 +67,13 @@ double lp_order(const Node& node) { return node.real("p", 2); }
 Expr over_plane(const OpDef& reduction, const Expr& x) { return reduced(reduction, x, iota(2, x.rank())); }
 
 }  // namespace
+
+Ints spatial(const Node& node, std::string_view name, int64_t count, int64_t fallback) {
+  const Ints given = node.ints(name);
+  require(given.empty() || std::ssize(given) == count, "{} {} must have {} entries", name, given, count);
+  for (const int64_t entry : given) require(entry >= 0 && entry <= largest_dim, "{} {} are out of range", name, given);
+  return given.empty() ? Ints(count, fallback) : given;
+}
 
 Attributes window_attributes(const Node& node) {
   const std::string auto_pad = node.text("auto_pad", "NOTSET");

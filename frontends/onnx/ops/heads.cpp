@@ -1,0 +1,81 @@
+#include "frontends/onnx/ops/heads.h"
+
+#include "ops/coordinates.h"
+#include "ops/linear.h"
+#include "ops/rotary.h"
+
+namespace graphmill::from_onnx {
+namespace {
+
+Expr for_each_head(const Attention& attention, const Expr& shared) {
+  return shared.dim(1) == 1 ? shared : repeated(shared, 1, attention.query.dim(1) / shared.dim(1));
+}
+
+Expr causal_mask(const Attention& attention, const Dim& earlier) {
+  const Expr own = positions_along(attention.query, 2);
+  Builder& builder = own.builder();
+  const Expr last = earlier == 0 ? own : own + size_value(builder, earlier);
+  return positions(builder, attention.key.dim(2)) <= last;
+}
+
+Expr whole_mask(const Attention& attention) {
+  if (!attention.is_causal) return attention.mask;
+  return attention.mask ? attention.mask & causal_mask(attention, 0) : causal_mask(attention, 0);
+}
+
+}  // namespace
+
+Expr split_heads(const Expr& x, const Dim& heads) {
+  require(x.rank() == 3 && !surely_at_most(heads, 0), "cannot split {} into {} heads", x.type(), heads);
+  return transposed(reshaped(x, {x.dim(0), x.dim(1), heads, x.dim(2) / heads}), {0, 2, 1, 3});
+}
+
+Expr merged_heads(const Expr& x) {
+  return reshaped(transposed(x, {0, 2, 1, 3}), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
+}
+
+Expr appended(const Expr& past, const Expr& x) { return past ? concatenated({past, x}, 2) : x; }
+
+void Attention::keep(const Expr& is_seen) { mask = mask ? mask & is_seen : is_seen; }
+
+void Attention::keep_causal(const Dim& earlier) {
+  if (earlier == 0) {
+    is_causal = true;
+  } else {
+    keep(causal_mask(*this, earlier));
+  }
+}
+
+void Attention::add_bias(const Expr& term) {
+  if (term) bias = affine(cast_to(term, query.dtype()), {}, bias);
+}
+
+Expr Attention::result() const {
+  const Expr either = mask && bias ? ops::select(mask, bias, -HUGE_VAL) : mask ? mask : bias;
+  return ops::scaled_dot_product_attention({query, key, cast_to(value, query.dtype()), either},
+                                           {{"scale", scale}, {"is_causal", is_causal}});
+}
+
+Expr Attention::scores() const {
+  const Operand factor =
+      scale != 0 ? Operand(scale) : ops::rsqrt(size_as(query.builder(), query.dim(3), query.dtype()));
+  return ops::matmul({query * factor, for_each_head(*this, key)}, {{"transpose_y", true}});
+}
+
+Expr Attention::masked(const Expr& scores) const {
+  const Expr is_seen = whole_mask(*this);
+  return is_seen ? ops::select(is_seen, affine(scores, {}, bias), -HUGE_VAL) : affine(scores, {}, bias);
+}
+
+Expr Attention::mixed(const Expr& weights) const {
+  return ops::matmul(weights, for_each_head(*this, cast_to(value, weights.dtype())));
+}
+
+Expr capped(const Expr& scores, double cap) { return cap > 0 ? ops::tanh(scores / cap) * cap : scores; }
+
+Expr rotated(const Expr& x, const Expr& cosines, const Expr& sines, const Expr& positions, bool interleaved) {
+  const auto rows = [&](const Expr& table) { return positions ? gathered(table, positions, 0) : table; };
+  return ops::rotary_embedding({x, rows(cosines), rows(sines)}, {{"interleaved", interleaved}});
+}
+
+}  // namespace graphmill::from_onnx
