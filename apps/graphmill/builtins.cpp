@@ -1,6 +1,8 @@
 #include "apps/graphmill/builtins.h"
 
 #include "backends/mil/mil.h"
+#include "backends/paddle/paddle.h"
+#include "backends/pytorch/pytorch.h"
 #include "frontends/mil/mil.h"
 #include "frontends/onnx/frontend.h"
 
@@ -28,6 +30,8 @@ void add_pipelines(Registry& registry) {
 
 void add_backends(Registry& registry) {
   registry.backends.add(mil_backend());
+  registry.backends.add(pytorch_backend());
+  registry.backends.add(paddle_backend());
 
   registry.backends.add_alias({"milinternal", "mil"});
   registry.backends.add_alias({"mlprogram", "program"});

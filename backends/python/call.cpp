@@ -1,0 +1,69 @@
+#include "backends/python/call.h"
+
+namespace graphmill::python {
+
+Code Call::operator[](std::string_view operand) const {
+  const Value* value = op_->operand(operand);
+  if (!value) return "None";
+  const bool is_index = op_->def().spec_at(op_->def().position_of(operand)).role == OperandSpec::Role::Index;
+  const Code tensor = emitter_->tensor(*value);
+  return is_index && !value->type().holds(DType::Int64) ? cast(tensor, DType::Int64) : tensor;
+}
+
+bool Call::is_number(std::string_view operand) const {
+  const Value* value = op_->operand(operand);
+  if (!value->type().is_fixed() || product(value->shape()) != 1 || value->dtype() == DType::Bool) return false;
+  const auto gives_the_rank = [&](const Value* other) {
+    return other && other != value && other->type().has_rank() && other->rank() >= value->rank();
+  };
+  const bool is_weight = is_float(value->dtype()) && value->rank() > 0 && is_chosen_name(value->weight_name);
+  return !is_weight && emitter_->known_numbers(*value) &&
+         (value->rank() == 0 || std::ranges::any_of(op_->operands(), gives_the_rank));
+}
+
+Code Call::unpacked(std::string_view operand) const {
+  if (op_->def().spec_at(op_->def().position_of(operand)).count == OperandSpec::Count::Many)
+    return listed(map(op_->variadic_operands(), [&](const Value* value) { return emitter_->tensor(*value); }));
+  return op_->type(operand).is_fixed() ? listed(numbers(operand)) : fill("*{}.tolist()", {(*this)[operand]});
+}
+
+Code Call::operator()(std::string_view pattern, const Codes& pieces) const {
+  std::size_t next = 0;
+  auto numbers_left = std::ranges::count(pattern, '?');
+  numbers_left -= numbers_left > 1 ? 1 : 0;
+  return expand(pattern, [&](std::string_view key) -> Code {
+    if (key.empty()) return pieces.at(next++);
+    const std::string_view name = key.substr(1);
+    if (key[0] == '?') return op_->has(name) && is_number(name) && numbers_left-- > 0 ? number(name) : (*this)[name];
+    if (key[0] == '#') return number(name);
+    if (key[0] == '*') return unpacked(name);
+    if (key == "new") return emitter_->placement(op_->result().dtype());
+    if (op_->def().has_operand(key)) return (*this)[key];
+    if (const Attribute* attribute = find_attribute(op_->attributes(), key)) return attribute_literal(*attribute);
+    return Code(emitter_->dialect().words.at(key));
+  });
+}
+
+Code Call::use(std::string_view word, const Codes& pieces) const {
+  return (*this)(emitter_->dialect().words.at(word), pieces);
+}
+
+Code Call::size(int64_t axis) const {
+  if (op_->type().has_rank() && op_->type().dim(axis).is_constant())
+    return std::to_string(op_->type().dim(axis).value());
+  return fill("{}.shape[{}]", {emitter_->tensor(*op_->operand(0)), std::to_string(axis)});
+}
+
+Code Call::cast(const Code& tensor, DType dtype) const { return use("cast", {tensor, emitter_->dtype(dtype)}); }
+
+Code Call::layer(std::string_view type, Codes arguments, const std::vector<Slot>& slots) const {
+  const Dialect& dialect = emitter_->dialect();
+  if (const DType dtype = op_->result().dtype(); dtype != DType::Float32) {
+    if (!is_float(dtype) || !dialect.words.contains("layer_type")) return "";
+    arguments.push_back(use("layer_type", {dialect.dtype(dtype)}));
+  }
+  const std::optional<int> id = emitter_->weights.layer(*op_, invocation(type, arguments), slots);
+  return id ? member_code(*id) : "";
+}
+
+}  // namespace graphmill::python

@@ -1,0 +1,108 @@
+#include "backends/python/statement.h"
+
+#include <ranges>
+#include <unordered_map>
+
+namespace graphmill::python {
+namespace {
+
+using Kind = Statement::Kind;
+
+struct Counts {
+  explicit Counts(const Statements& statements) {
+    for (const Statement& outer : statements) {
+      walk(outer, [&](const Statement& statement) {
+        for (const int id : variables_in(statement.code)) ++reads[id];
+        for (const int id : statement.targets) ++writes[id];
+      });
+    }
+  }
+
+  std::unordered_map<int, int> reads;
+  std::unordered_map<int, int> writes;
+};
+
+void remove_unread(Statements& statements, Counts& counts) {
+  const auto is_read = [&](int id) { return counts.reads[id] > 0; };
+  for (Statement& statement : statements | std::views::reverse) {
+    remove_unread(statement.body, counts);
+    if (statement.is_else() && statement.body.empty()) statement.code.clear();
+    if (statement.kind != Kind::Pure || std::ranges::any_of(statement.targets, is_read)) continue;
+    for (const int id : variables_in(statement.code)) --counts.reads[id];
+    statement.code.clear();
+  }
+  std::erase_if(statements, [](const Statement& statement) { return statement.code.empty(); });
+}
+
+/// About how wide code will be, once its variables have names.
+std::size_t width_of(const Code& code) {
+  return replace_ids(code, Mark::Variable, [](int) { return "name"; }).size();
+}
+
+bool is_copy(const Statement& statement) {
+  const Code shape = replace_ids(statement.code, Mark::Variable, [](int) { return ""; });
+  return shape.empty() || shape == "return ";
+}
+
+class Inliner {
+ public:
+  Inliner(const Statements& statements, Variables& variables) : counts_(statements), variables_(&variables) {}
+
+  void run(Statements& statements) {
+    std::unordered_map<int, Statement*> movable;
+    for (Statement& statement : statements) {
+      const bool runs_once = !statement.code.starts_with("while");
+      if (runs_once && statement.code.size() < widest * 2) absorb_into(statement, movable);
+      run(statement.body);
+      if (!statement.body.empty()) movable.clear();
+      for (const int id : statement.targets) {
+        const auto reads_it = [&](const auto& entry) { return contains(variables_in(entry.second->code), id); };
+        if (counts_.writes[id] > 1) std::erase_if(movable, reads_it);
+      }
+      const int id = statement.kind == Kind::Pure && statement.targets.size() == 1 ? statement.targets[0] : -1;
+      if (counts_.reads[id] == 1 && counts_.writes[id] == 1) movable[id] = &statement;
+    }
+    std::erase_if(statements, [](const Statement& statement) { return statement.code.empty(); });
+  }
+
+ private:
+  static constexpr std::size_t widest = 72;
+
+  void absorb_into(Statement& reader, std::unordered_map<int, Statement*>& movable) {
+    for (const int id : variables_in(reader.code)) {
+      const auto found = movable.find(id);
+      if (found == movable.end()) continue;
+      Code& expression = found->second->code;
+      Code merged = replace_ids(reader.code, Mark::Variable,
+                                [&](int each) { return each == id ? expression : variable_code(each); });
+      const Variable& absorbed = (*variables_)[id];
+      const bool is_readable = !absorbed.is_named && width_of(merged) <= widest;
+      if (is_readable || is_copy(reader) || is_copy(*found->second)) {
+        reader.code = std::move(merged);
+        expression.clear();
+        Variable* target = reader.targets.size() == 1 ? &(*variables_)[reader.targets[0]] : nullptr;
+        if (target && target->hint.empty() && target->role == absorbed.role) target->hint = absorbed.hint;
+      }
+      movable.erase(found);
+    }
+  }
+
+  Counts counts_;
+  Variables* variables_;
+};
+
+}  // namespace
+
+void walk(const Statement& statement, const std::function<void(const Statement&)>& visit) {
+  visit(statement);
+  for (const Statement& inner : statement.body) walk(inner, visit);
+}
+
+void remove_unread(Statements& statements) {
+  Counts counts(statements);
+  remove_unread(statements, counts);
+}
+
+void inline_short(Statements& statements, Variables& variables) { Inliner(statements, variables).run(statements); }
+
+}  // namespace graphmill::python

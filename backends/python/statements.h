@@ -1,0 +1,13 @@
+#pragma once
+
+#include "backends/python/call.h"
+
+namespace graphmill::python {
+
+using StatementRule = void (*)(Call& op);
+
+/// How to write an op that is more than an expression, and the same in every framework: control flow, debug ops and
+/// opaque ops. Null for any other.
+StatementRule statement_rule(const Op& op);
+
+}  // namespace graphmill::python

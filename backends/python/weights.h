@@ -1,0 +1,52 @@
+#pragma once
+
+#include <set>
+#include <unordered_map>
+
+#include "backends/python/members.h"
+#include "ir/program.h"
+
+namespace graphmill::python {
+
+/// The source's module that an op ran in, from a node name such as `/layer1/layer1.0/conv1/Conv`.
+MemberPath scope_of(const Op& op);
+
+/// Whether a person chose this name, rather than an exporter: not `onnx::Conv_193`, `val_7` or `/fc/Gemm_output_0`.
+bool is_chosen_name(std::string_view name);
+
+/// A constant that its source names as a weight of some module.
+bool is_module_weight(const Value& value);
+
+/// One weight of a layer.
+struct Slot {
+  const Value* value;
+  std::string name;              // the layer's attribute
+  std::string source_name;       // the same in PyTorch, whose names models mostly have
+  std::optional<Constant> form;  // as the layer holds it, where that differs
+  Code view = "{}";              // how to get the value back from that; empty if there is no way
+};
+
+/// Gives each constant its place among the members: in a layer, or as a parameter or a buffer of its own.
+class Weights {
+ public:
+  Weights(const Dialect& dialect, const Values& constants);
+
+  /// The layer with these weights. There is none if they are not constant, are in use elsewhere, or would not keep
+  /// their keys.
+  std::optional<int> layer(const Op& op, const Code& constructor, const std::vector<Slot>& slots);
+  /// `reader` is the op that needs it, if any.
+  Code tensor(const Value& constant, const Op* reader);
+
+  Members members;
+
+ private:
+  std::optional<MemberPath> path_for(const Op& op, const std::vector<Slot>& slots) const;
+  bool has_other_weights(const std::string& prefix, const std::vector<Slot>& slots) const;
+
+  const Dialect* dialect_;
+  std::set<std::string, std::less<>> names_;
+  std::unordered_map<std::string, Code> placed_;  // by identity
+  std::unordered_map<std::string, int> layers_;   // by constructor and identities
+};
+
+}  // namespace graphmill::python
