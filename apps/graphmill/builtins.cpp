@@ -5,6 +5,7 @@
 #include "backends/pytorch/pytorch.h"
 #include "frontends/mil/mil.h"
 #include "frontends/onnx/frontend.h"
+#include "frontends/program/frontend.h"
 
 namespace graphmill {
 namespace {
@@ -13,6 +14,7 @@ void add_frontends(Registry& registry) {
   // The first one takes the files that none recognises, and says what they are.
   registry.frontends.add(onnx_frontend());
   registry.frontends.add(mil_frontend());
+  registry.frontends.add(program_frontend());
 
   registry.frontends.add_alias({"milinternal", "mil"});
   registry.frontends.add_alias({"mlprogram", "program"});
