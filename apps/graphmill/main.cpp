@@ -20,10 +20,8 @@ int main(int count, char** words) {
   allow_many_open_files();
   const Registry registry = builtin_registry();
   const std::vector<Command> commands{
-      convert_command(registry),
-      run_command(registry),
-      inspect_command(registry),
-      list_command(registry),
+      convert_command(registry), run_command(registry),  verify_command(registry),
+      inspect_command(registry), list_command(registry),
   };
   return static_cast<int>(run_command_line(commands, count, words));
 }

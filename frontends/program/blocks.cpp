@@ -111,7 +111,8 @@ void BlockReader::read_classifier(const mil::Operation& op, const Node& node) {
   require(!surely_differ(product(scores.shape()), std::ssize(*classes)), "has {} for the scores {}",
           counted(classes->size(), "label"), scores.type());
   label_names_.push_back(op.outputs(0).name());
-  mark(builder_.program(), op.outputs(1).name(), Classifier{label_names_.back(), *classes, node.declared().is_tensor()});
+  mark(builder_.program(), op.outputs(1).name(),
+       Classifier{label_names_.back(), *classes, node.declared().is_tensor()});
   define(op.outputs(1).name(), scores.get());
 }
 

@@ -1,5 +1,6 @@
 #include "convert/convert.h"
 
+#include "convert/verify/verify.h"
 #include "ir/text/printer.h"
 #include "ir/verifier.h"
 #include "pipeline/pipeline_file.h"
@@ -111,12 +112,19 @@ Report Conversion::run(Program program) {
   in_model(request_.source.model, [&] {
     examine(program, "imported");
     transform(program, plan_.rules);
+  });
+  const bool is_edited = std::ranges::any_of(report_.passes, &PassRecord::changed);
+  ConversionCheck check(program, context_, {.is_cut = !request_.source.outputs.empty(), .is_edited = is_edited});
+  in_model(request_.source.model, [&] {
     for (const PassPipeline& stage : plan_.stages) transform(program, stage);
     check_legal(program, legality_);
   });
   StagedOutput output(request_.output);
   in_model(request_.source.model, [&] { backend_->write(program, output.path(), context_); });
   report_.output_bytes = size_on_disk(output.folder());
+  report_.verification =
+      in_model(request_.source.model, [&] { return check.run(*registry_, *backend_, plan_, program, output.path()); });
+  if (report_.verification) report_.verification->require_passed();
   output.commit();
 
   report_.inputs = input_ports(program);

@@ -35,6 +35,8 @@ class Conversion {
   Report run();
   /// Converts a program that was made some other way.
   Report run(Program program);
+  /// What has been done so far: after an error, too.
+  const Report& report() const { return report_; }
 
  private:
   void transform(Program& program, const PassPipeline& pipeline);

@@ -1,5 +1,6 @@
 #include "convert/registry.h"
 
+#include "convert/verify/verifier.h"
 #include "ops/table.h"
 
 namespace graphmill {
@@ -12,7 +13,10 @@ Registry::Registry()
            "The type that floats are computed in; by default float16 for program, else as in the source",
            {"float16", "float32"}},
           {"keep-custom-ops", false, "Pass ops without a definition through, where the output format can hold them"},
-      } {}
+          {"verify", false, "Run the source and the result, and write nothing if they differ"},
+      } {
+  flags = joined(flags, verification_flags());
+}
 
 std::vector<Setting> Registry::all_flags() const {
   std::vector<Setting> all = flags;

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "convert/verify/verification.h"
 #include "pipeline/pass_pipeline.h"
 #include "support/file.h"
 
@@ -32,6 +33,7 @@ struct Report {
   std::uint64_t output_bytes = 0;
   double seconds = 0;
   std::vector<PassRecord> passes;
+  std::optional<Verification> verification;
   Texts notes;
   Texts warnings;
 };

@@ -32,10 +32,11 @@ std::string ports_text(const std::vector<Port>& inputs, const std::vector<Port>&
 }
 
 std::string summary_text(const Report& report) {
-  return fmt::format("wrote {} ({}, {}) in {:.2f} s\n{}  ops     {} -> {}\n  weights {} -> {}\n",
+  return fmt::format("wrote {} ({}, {}) in {:.2f} s\n{}  ops     {} -> {}\n  weights {} -> {}\n{}",
                      printable(report.output.string()), report.to, human_bytes(report.output_bytes), report.seconds,
                      ports_text(report.inputs, report.outputs), report.ops_before, report.ops_after,
-                     human_bytes(report.weight_bytes_before), human_bytes(report.weight_bytes_after));
+                     human_bytes(report.weight_bytes_before), human_bytes(report.weight_bytes_after),
+                     report.verification ? summary_text(*report.verification) : "");
 }
 
 std::string profile_text(const Report& report) {
@@ -76,6 +77,7 @@ Json to_json(const Report& report) {
       .set("output_bytes", report.output_bytes)
       .set("seconds", report.seconds)
       .set("passes", map(report.passes, [](const PassRecord& record) { return to_json(record); }))
+      .set("verification", report.verification ? to_json(*report.verification) : Json())
       .set("notes", report.notes)
       .set("warnings", report.warnings);
 }

@@ -1,5 +1,7 @@
 #include "apps/graphmill/commands/command.h"
 
+#include "support/staged_output.h"
+
 namespace graphmill {
 
 Command::Arguments source_arguments(Source& source) {
@@ -11,6 +13,12 @@ Command::Arguments source_arguments(Source& source) {
       {"--input", "NAME=SHAPE", "The same for each axis of an input: image=1,3,224..512,224|256", &source.inputs},
       {"--output", "NAME", "Cut the model at this value, and make it an output", &source.outputs},
   };
+}
+
+void write_report(const Path& path, const Json& report) {
+  StagedOutput file(path);
+  write_file(file.path(), report.dump());
+  file.commit();
 }
 
 }  // namespace graphmill

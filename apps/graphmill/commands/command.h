@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "convert/load.h"
+#include "formats/json_writer.h"
 
 namespace graphmill {
 
@@ -34,8 +35,11 @@ struct Command {
 /// The model, `--from`, `--dim`, `--input` and `--output`.
 Command::Arguments source_arguments(Source& source);
 
+void write_report(const Path& path, const Json& report);
+
 Command convert_command(const Registry& registry);
 Command run_command(const Registry& registry);
+Command verify_command(const Registry& registry);
 Command inspect_command(const Registry& registry);
 Command list_command(const Registry& registry);
 

@@ -3,7 +3,6 @@
 #include "apps/graphmill/commands/command.h"
 #include "apps/graphmill/commands/convert_arguments.h"
 #include "convert/report_text.h"
-#include "support/staged_output.h"
 
 namespace graphmill {
 namespace {
@@ -15,20 +14,27 @@ struct Options {
   bool profiles = false;
 };
 
+Report run_or_show_difference(Conversion& conversion, const Options& options) {
+  try {
+    return conversion.run();
+  } catch (const Error&) {
+    const Report& report = conversion.report();
+    if (report.verification) fmt::print("{}", summary_text(*report.verification));
+    if (report.verification && !options.report.empty()) write_report(options.report, to_json(report));
+    throw;
+  }
+}
+
 ExitStatus run(const Registry& registry, const Options& options, const Log& log) {
   Conversion conversion(registry, options.request, log);
   if (options.prints_pipeline) {
     fmt::print("{}", conversion.pipeline_file());
     return ExitStatus::Done;
   }
-  const Report report = conversion.run();
+  const Report report = run_or_show_difference(conversion, options);
   if (options.profiles) fmt::print("{}", profile_text(report));
   fmt::print("{}", summary_text(report));
-  if (!options.report.empty()) {
-    StagedOutput file(options.report);
-    write_file(file.path(), to_json(report).dump());
-    file.commit();
-  }
+  if (!options.report.empty()) write_report(options.report, to_json(report));
   return ExitStatus::Done;
 }
 

@@ -9,6 +9,8 @@ std::string value_name(const Setting& flag) {
   return flag.fallback.get_if<int64_t>() || flag.fallback.get_if<double>() ? "NUMBER" : "VALUE";
 }
 
+}  // namespace
+
 Command::Argument flag_argument(const Setting& flag, Attributes& given) {
   const auto receive = [&given, name = flag.name,
                         repeats = flag.fallback.get_if<Texts>() != nullptr](const std::string& word) {
@@ -18,8 +20,6 @@ Command::Argument flag_argument(const Setting& flag, Attributes& given) {
   };
   return {"--" + flag.name, value_name(flag), flag.description, receive};
 }
-
-}  // namespace
 
 Command::Arguments request_arguments(const Registry& registry, Request& request) {
   Command::Arguments arguments =

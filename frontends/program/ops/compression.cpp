@@ -35,13 +35,14 @@ Expr unpacked(const Node& node, std::string_view name, DType dtype) {
   const Ints shape = node.ints("shape");
   require(bytes.dtype() == DType::UInt8 && bytes.size() == packed_size(dtype, element_count(shape)),
           "{} does not hold {}{}", name, dtype, shape);
-  return node.builder().constant(dtype == DType::UInt8 ? bytes.reshaped(shape)
-                                                       : Constant(dtype, shape, std::make_shared<Unpacked>(bytes, dtype)));
+  return node.builder().constant(
+      dtype == DType::UInt8 ? bytes.reshaped(shape) : Constant(dtype, shape, std::make_shared<Unpacked>(bytes, dtype)));
 }
 
 Expr palettised(const Node& node) {
   const Expr lut = node["lut"];
-  if (!node.has("shape")) return lut_to_dense({node["indices"], lut}, {{"vector_axis", node.integer("vector_axis", 0)}});
+  if (!node.has("shape"))
+    return lut_to_dense({node["indices"], lut}, {{"vector_axis", node.integer("vector_axis", 0)}});
   const auto entries = static_cast<std::uint64_t>(lut.dim(0).value());
   const std::optional<DType> dtype = find_dtype(fmt::format("uint{}", std::countr_zero(entries)));
   if (!dtype || !std::has_single_bit(entries) || entries > 256) fail("a palette cannot have {} entries", entries);
@@ -56,7 +57,8 @@ Expr shifted_and_scaled(const Expr& data, const Expr& scale, const Expr& offset,
 }
 
 Expr along_axis(const Node& node, std::string_view data) {
-  return shifted_and_scaled(node[data], node["scale"], node.optional("zero_point"), {{"axis", node.integer("axis", 0)}});
+  return shifted_and_scaled(node[data], node["scale"], node.optional("zero_point"),
+                            {{"axis", node.integer("axis", 0)}});
 }
 
 /// Core ML has blocks along every axis, and `dequantize` along one.

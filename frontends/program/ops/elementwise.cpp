@@ -25,7 +25,8 @@ Expr divide(const Node& node) {
 
 Expr any_gelu(const Node& node) {
   const std::string mode = node.word("mode", "exact");
-  if (mode != "sigmoid_approximation") return gelu({node["x"]}, {{"mode", mode == "exact" ? "EXACT" : node.text("mode")}});
+  if (mode != "sigmoid_approximation")
+    return gelu({node["x"]}, {{"mode", mode == "exact" ? "EXACT" : node.text("mode")}});
   const Expr x = node.wide("x");
   return x * sigmoid(x * 1.702);
 }
@@ -49,7 +50,9 @@ void add_activations(Table& table) {
     return minimum(leaky_relu({node["x"]}, {{"alpha", node.real("alpha")}}), node.real("beta"));
   };
   // Unlike ONNX's, it keeps `alpha` itself.
-  table["thresholded_relu"] = [](const Node& node) { return ops::select(node["x"] >= node.real("alpha"), node["x"], 0); };
+  table["thresholded_relu"] = [](const Node& node) {
+    return ops::select(node["x"] >= node.real("alpha"), node["x"], 0);
+  };
   table["linear_activation"] = [](const Node& node) { return node.wide("x") * node.real("alpha") + node.real("beta"); };
   table["scaled_tanh"] = [](const Node& node) {
     return ops::tanh(node.wide("x") * node.real("beta")) * node.real("alpha");
@@ -94,9 +97,9 @@ void add_random(Table& table) {
 
 void add_elementwise_importers(Table& table) {
   for (const OpDef* def :
-       {&ops::abs,   &ops::acos, &ops::asin, &ops::atan, &ops::atanh, &ops::ceil, &ops::cos,  &ops::cosh, &ops::erf,
-        &ops::exp,   &ops::floor, &ops::round, &ops::sin, &ops::sinh, &ops::sqrt, &ops::tan,  &ops::tanh, &identity,
-        &logical_not, &relu,     &relu6,     &sigmoid,   &sign,       &silu,      &softplus,  &softsign,  &square})
+       {&ops::abs,    &ops::acos,  &ops::asin,  &ops::atan, &ops::atanh, &ops::ceil, &ops::cos, &ops::cosh, &ops::erf,
+        &ops::exp,    &ops::floor, &ops::round, &ops::sin,  &ops::sinh,  &ops::sqrt, &ops::tan, &ops::tanh, &identity,
+        &logical_not, &relu,       &relu6,      &sigmoid,   &sign,       &silu,      &softplus, &softsign,  &square})
     table[def->name] = [def](const Node& node) { return (*def)(node["x"]); };
   for (const OpDef* def : {&add, &sub, &mul, &ops::pow, &floor_div, &mod, &maximum, &minimum, &equal, &not_equal, &less,
                            &less_equal, &greater, &greater_equal, &logical_and, &logical_or, &logical_xor})

@@ -87,10 +87,11 @@ Expr sample(const Node& node, const Expr& given) {
   }
   const std::string mode = node.word("sampling_mode");
   const double outside = padding == "constant" ? node.real("padding_value", 0) : 0;
-  const Expr y = resample({outside == 0 ? x : x - outside, grid},
-                          {{"mode", mode == "bilinear" ? "linear" : mode},
-                           {"padding_mode", mirrors ? "reflection" : padding == "constant" ? "zeros" : padding},
-                           {"align_corners", aligned}});
+  const Expr y = resample({outside == 0 ? x : x - outside, grid}, {{"mode", mode == "bilinear" ? "linear" : mode},
+                                                                   {"padding_mode", mirrors ? "reflection"
+                                                                                    : padding == "constant" ? "zeros"
+                                                                                                            : padding},
+                                                                   {"align_corners", aligned}});
   return outside == 0 ? y : y + outside;
 }
 

@@ -131,8 +131,8 @@ void add_layout_importers(Table& table) {
   table["reverse"] = reverse;
   table["band_part"] = band_part;
   table["reverse_sequence"] = [](const Node& node) {
-    return reverse_sequence({node["x"], node["lengths"]},
-                            {{"batch_axis", node.integer("batch_axis", 0)}, {"time_axis", node.integer("seq_axis", 0)}});
+    return reverse_sequence({node["x"], node["lengths"]}, {{"batch_axis", node.integer("batch_axis", 0)},
+                                                           {"time_axis", node.integer("seq_axis", 0)}});
   };
   add_shuffle(table, depth_to_space, "block_size");
   add_shuffle(table, space_to_depth, "block_size");

@@ -9,7 +9,7 @@ namespace {
 
 struct Cell {
   const OpDef* def;
-  Ints gates;  // for each of ours, its place among Core ML's
+  Ints gates;                                                         // for each of ours, its place among Core ML's
   std::vector<std::pair<std::string_view, std::string>> activations;  // parameters, with their defaults
 };
 
@@ -20,9 +20,13 @@ Attributes activations(const Node& node, const Cell& cell, int64_t directions) {
     Reals beta;
   };
   const Function hard_sigmoid{"HardSigmoid", {0.2}, {0.5}};
-  const std::map<std::string, Function> known{
-      {"tanh", {"Tanh"}},           {"scaled_tanh", {"Tanh"}},      {"sigmoid", {"Sigmoid"}},      {"relu", {"Relu"}},
-      {"linear", {"Affine", {1}, {0}}}, {"hard_sigmoid", hard_sigmoid}, {"sigmoid_hard", hard_sigmoid}};
+  const std::map<std::string, Function> known{{"tanh", {"Tanh"}},
+                                              {"scaled_tanh", {"Tanh"}},
+                                              {"sigmoid", {"Sigmoid"}},
+                                              {"relu", {"Relu"}},
+                                              {"linear", {"Affine", {1}, {0}}},
+                                              {"hard_sigmoid", hard_sigmoid},
+                                              {"sigmoid_hard", hard_sigmoid}};
   Texts names;
   Reals alphas;
   Reals betas;
@@ -63,7 +67,8 @@ class Layer {
                       bias ? padded(bias, {0}, {bias.dim(1)}) : bias,
                       {},
                       state("initial_h")};
-    if (cell_.def == &ops::lstm) operands.insert(operands.end(), {state("initial_c"), parameter("peephole", {0, 2, 1})});
+    if (cell_.def == &ops::lstm)
+      operands.insert(operands.end(), {state("initial_c"), parameter("peephole", {0, 2, 1})});
     const Attributes attributes = joined(activations(node, cell_, directions_), {{"direction", direction_}});
     const Exprs ours = cell_.def->all(operands, attributes);
 

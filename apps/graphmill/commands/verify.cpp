@@ -1,0 +1,42 @@
+#include "convert/verify/verify.h"
+
+#include "apps/graphmill/commands/command.h"
+#include "apps/graphmill/commands/convert_arguments.h"
+
+namespace graphmill {
+namespace {
+
+struct Options {
+  Source source;
+  Path converted;
+  Attributes flags;
+  Path report;
+};
+
+ExitStatus run(const Registry& registry, const Options& options, const Log& log) {
+  const Verification result = verify(registry, options.source, options.converted, options.flags, log);
+  fmt::print("{}", summary_text(result));
+  if (!options.report.empty()) write_report(options.report, to_json(result));
+  result.require_passed();
+  return ExitStatus::Done;
+}
+
+}  // namespace
+
+Command verify_command(const Registry& registry) {
+  const auto options = std::make_shared<Options>();
+  Command::Arguments arguments =
+      joined(source_arguments(options->source),
+             {{"converted", "PATH", "The model that should give the same results", &options->converted, true},
+              {"--report", "FILE", "Write the findings as JSON", &options->report}});
+  for (const Setting& flag : verification_flags()) arguments.push_back(flag_argument(flag, options->flags));
+  return {
+      "verify",
+      "Run a converted model beside its source, and compare",
+      arguments,
+      {"verify model.onnx Model.mlpackage", "verify model.onnx Model.mlpackage --data sample.npz --atol 0.01"},
+      [&registry, options](const Log& log) { return run(registry, *options, log); },
+  };
+}
+
+}  // namespace graphmill

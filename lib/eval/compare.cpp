@@ -1,0 +1,84 @@
+#include "eval/compare.h"
+
+#include <cmath>
+
+namespace graphmill {
+namespace {
+
+Ints position_of(int64_t offset, const Ints& shape) {
+  Ints position(shape.size());
+  for (int64_t axis = std::ssize(shape) - 1; axis >= 0; --axis) {
+    position[axis] = offset % shape[axis];
+    offset /= shape[axis];
+  }
+  return position;
+}
+
+double error_of(double actual, double expected) {
+  if (actual == expected || (std::isnan(actual) && std::isnan(expected))) return 0;
+  return std::isfinite(actual) && std::isfinite(expected) ? std::abs(actual - expected) : HUGE_VAL;
+}
+
+}  // namespace
+
+Tolerance Tolerance::for_precision(DType dtype) {
+  const double of_peak = dtype == DType::BFloat16 ? 5e-2 : dtype == DType::Float16 ? 2e-2 : 1e-4;
+  return {.relative = 1e-3, .of_peak = of_peak, .absolute = 1e-7};
+}
+
+double Difference::psnr() const {
+  if (squared_error == 0) return HUGE_VAL;
+  return 10 * std::log10(peak * peak * static_cast<double>(elements) / squared_error);
+}
+
+void Difference::include(const Difference& other) {
+  if (fault.empty()) fault = other.fault;
+  largest_error = std::max(largest_error, other.largest_error);
+  peak = std::max(peak, other.peak);
+  squared_error += other.squared_error;
+  elements += other.elements;
+}
+
+Difference compare(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
+  if (actual.shape() != expected.shape()) {
+    return {.largest_error = HUGE_VAL,
+            .squared_error = HUGE_VAL,
+            .fault = fmt::format("has the shape {}, not {}", actual.shape(), expected.shape())};
+  }
+  const std::vector<double> got = actual.values<double>();
+  const std::vector<double> want = expected.values<double>();
+  // A double cannot tell large integers apart.
+  const bool are_wide = !is_float(actual.dtype()) && !is_float(expected.dtype()) && bit_width(expected.dtype()) == 64;
+  const Ints got_bits = are_wide ? actual.values<int64_t>() : Ints();
+  const Ints want_bits = are_wide ? expected.values<int64_t>() : Ints();
+
+  Difference difference{.elements = expected.size()};
+  for (const double element : want)
+    difference.peak = std::max(difference.peak, std::isfinite(element) ? std::abs(element) : 0);
+  const Tolerance allowed = is_float(expected.dtype()) ? tolerance : Tolerance();
+  const double slack = allowed.absolute + allowed.of_peak * difference.peak;
+
+  double worst_excess = 0;
+  int64_t worst = 0;
+  int64_t outside = 0;
+  for (int64_t i = 0; i < expected.size(); ++i) {
+    const double error = std::max(error_of(got[i], want[i]), are_wide && got_bits[i] != want_bits[i] ? 1.0 : 0.0);
+    if (error == 0) continue;
+    difference.largest_error = std::max(difference.largest_error, error);
+    difference.squared_error += error * error;
+    const double excess = std::isinf(error) ? error : error - slack - allowed.relative * std::abs(want[i]);
+    outside += excess > 0 ? 1 : 0;
+    if (excess > worst_excess) std::tie(worst_excess, worst) = std::pair(excess, i);
+  }
+  if (outside > 0) {
+    const auto spelled = [&](const Ints& bits, double value) {
+      return are_wide ? fmt::to_string(bits[worst]) : fmt::format("{:.7g}", value);
+    };
+    difference.fault =
+        fmt::format("has {} at {}, not {} ({} of {} differ)", spelled(got_bits, got[worst]),
+                    position_of(worst, expected.shape()), spelled(want_bits, want[worst]), outside, expected.size());
+  }
+  return difference;
+}
+
+}  // namespace graphmill
