@@ -2,6 +2,7 @@
 
 #include "backends/mil/mil.h"
 #include "backends/paddle/paddle.h"
+#include "backends/program/backend.h"
 #include "backends/pytorch/pytorch.h"
 #include "frontends/mil/mil.h"
 #include "frontends/onnx/frontend.h"
@@ -31,6 +32,7 @@ void add_pipelines(Registry& registry) {
 }
 
 void add_backends(Registry& registry) {
+  registry.backends.add(program_backend());
   registry.backends.add(mil_backend());
   registry.backends.add(pytorch_backend());
   registry.backends.add(paddle_backend());
