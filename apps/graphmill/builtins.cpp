@@ -7,6 +7,7 @@
 #include "frontends/mil/mil.h"
 #include "frontends/onnx/frontend.h"
 #include "frontends/program/frontend.h"
+#include "passes/optimisation.h"
 
 namespace graphmill {
 namespace {
@@ -22,12 +23,11 @@ void add_frontends(Registry& registry) {
 }
 
 void add_passes(Registry& registry) {
+  passes::add_optimisation(registry);
   registry.passes.add({"add_fp16_cast", "", {}, [](Program&, const Settings&, const Context&) { return false; }});
 }
 
 void add_pipelines(Registry& registry) {
-  registry.pipelines.add({"default", "Clean-up and fusion: the smallest graph with the same results", {}});
-  registry.pipelines.add({"cleanup", "Clean-up without fusion", {}});
   registry.pipelines.add({"empty", "No passes but those that the backend needs", {}});
 }
 

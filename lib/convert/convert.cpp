@@ -60,6 +60,16 @@ Recipe recipe_for(const Registry& registry, const Request& request, const Contex
   return recipe;
 }
 
+/// In a backend's stage, the name of a pipeline stands for its passes.
+Recipe::Passes spelled_out(const Recipe::Passes& stage, const Registry& registry) {
+  Recipe::Passes passes;
+  for (const Mention& mention : stage) {
+    const Recipe* pipeline = registry.pipelines.find(mention.name);
+    passes = joined(passes, pipeline ? pipeline->passes : Recipe::Passes{mention});
+  }
+  return passes;
+}
+
 Pass legalise_pass(const Backend& backend, const Legality& legality) {
   return {
       "legalise", "", backend.legalise_options, [&](Program& program, const Settings& options, const Context& context) {
@@ -86,7 +96,8 @@ Conversion::Conversion(const Registry& registry, Request request, Log log)
   const Source& source = request_.source;
   if (!source.model.empty() || !source.from.empty()) frontend_ = &frontend_for(registry, source, log_);
   const Defaults defaults{frontend_ ? frontend_->passes : Recipe::Passes(), registry.pipelines.get("default").passes,
-                          backend_->passes, backend_->skips, legalise_pass(*backend_, legality_)};
+                          spelled_out(backend_->passes, registry), backend_->skips,
+                          legalise_pass(*backend_, legality_)};
   plan_ = resolve(recipe_, defaults, registry.passes, log_);
 }
 

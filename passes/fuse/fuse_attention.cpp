@@ -1,0 +1,133 @@
+#include "ops/activation.h"
+#include "ops/algebra.h"
+#include "ops/layout.h"
+#include "ops/linear.h"
+#include "ops/reduction.h"
+#include "ops/shaping.h"
+#include "passes/common/graph.h"
+#include "passes/fuse/passes.h"
+
+namespace graphmill::passes {
+namespace {
+
+/// query * transpose(key) * scale + mask
+struct Scores {
+  Expr query;
+  Expr key;
+  double scale = 1;
+  Expr mask;
+};
+
+Exprs operands_of(const Expr& x) { return x.builder().use(x->producer()->operands()); }
+
+/// If `x` is something times a positive number: those two.
+std::optional<std::pair<Expr, double>> as_multiple(const Expr& x) {
+  const bool divides = x.made_by(ops::real_div) != nullptr;
+  if (!divides && !x.made_by(ops::mul)) return std::nullopt;
+  Exprs operands = operands_of(x);
+  if (!divides && operands[0]->scalar()) std::swap(operands[0], operands[1]);
+  const double number = scalar_beside(operands[1], operands[0]).value_or(0);
+  if (number <= 0 || !std::isfinite(number)) return std::nullopt;
+  return std::pair(operands[0], divides ? 1 / number : number);
+}
+
+/// An operand of the first product without its factor, which goes into `scale`.
+Expr unscaled(Expr x, bool swaps_axes, double& scale) {
+  const auto strip = [&] {
+    if (const auto multiple = as_multiple(x)) scale *= multiple->second, x = multiple->first;
+  };
+  strip();
+  if (!swaps_axes) return x;
+  x = retransposed(x, matrix_transposition(x.rank()));
+  strip();
+  return x;
+}
+
+std::optional<Scores> from_product(const Expr& x) {
+  const Op& product = *x->producer();
+  const Exprs operands = operands_of(x);
+  if (operands[0].rank() < 3 || operands[0].rank() != operands[1].rank()) return std::nullopt;
+  Scores scores;
+  scores.query = unscaled(operands[0], product.flag("transpose_x"), scores.scale);
+  scores.key = unscaled(operands[1], !product.flag("transpose_y"), scores.scale);
+  return scores;
+}
+
+/// Whether adding `fill` to any score gives `fill`, so that it does not matter if it is added or put in its place.
+bool swallows_scores(const Expr& fill) {
+  constexpr double far_below_scores = -1e30;
+  return fill->scalar().value_or(0) <= far_below_scores;
+}
+
+/// Reads `x` back to the product of queries and keys, through steps that nothing else reads.
+std::optional<Scores> as_scores(const Expr& x, int steps) {
+  if (steps == 0 || !x->producer() || !x->has_one_use()) return std::nullopt;
+  if (x.made_by(ops::matmul)) return from_product(x);
+  const auto masked = [&](const Expr& inner, const Expr& result, const std::function<Expr()>& mask) {
+    std::optional<Scores> scores = inner.shape() == result.shape() ? as_scores(inner, steps - 1) : std::nullopt;
+    if (scores) scores->mask = affine(mask(), {}, scores->mask);
+    return scores;
+  };
+  const Exprs operands = operands_of(x);
+  if (const auto multiple = as_multiple(x)) {
+    std::optional<Scores> scores = as_scores(multiple->first, steps - 1);
+    if (scores) scores->scale *= multiple->second;
+    if (scores && scores->mask) scores->mask = scores->mask * multiple->second;
+    return scores;
+  }
+  for (const int side : {0, 1}) {
+    std::optional<Scores> scores;
+    if (x.made_by(ops::add)) {
+      scores = masked(operands[side], x, [&] { return operands[1 - side]; });
+    } else if (x.made_by(ops::select) && swallows_scores(operands[2 - side])) {
+      const Expr fill = operands[2 - side];
+      scores = masked(operands[1 + side], x, [&] {
+        return side == 0 ? ops::select(operands[0], 0, fill) : ops::select(operands[0], fill, 0);
+      });
+    } else if (is_view(x->producer()) && operands[0].made_by(ops::add) && operands[0]->has_one_use()) {
+      // The scores take another shape just to meet the mask.
+      const Exprs terms = operands_of(operands[0]);
+      if (!is_view(terms[side]->producer()) || !terms[side]->has_one_use()) continue;
+      scores = masked(operands_of(terms[side])[0], x,
+                      [&] { return reshaped(expanded(terms[1 - side], operands[0].shape()), x.shape()); });
+    }
+    if (scores) return scores;
+  }
+  return std::nullopt;
+}
+
+/// Gives zeros for the queries that may see no key, whose weights are NaN.
+Expr guarded(const Expr& attended, const Expr& mask) {
+  const Expr best = mask.rank() == 0 ? mask : reduced(ops::reduce_max, mask, {-1});
+  return ops::select(best > -HUGE_VAL, attended, 0);
+}
+
+Expr as_attention(Match& match) {
+  constexpr int most_steps = 6;
+  const Op& softmax = match.op("weights");
+  if (match->flag("transpose_x") || softmax.axis() != softmax.rank() - 1) return {};
+  const std::optional<Scores> scores = as_scores(match["scores"], most_steps);
+  if (!scores || match["value"].rank() != scores->query.rank()) return {};
+  const auto& [query, key, scale, mask] = *scores;
+  const Expr value =
+      match->flag("transpose_y") ? retransposed(match["value"], matrix_transposition(key.rank())) : match["value"];
+  const Dim& size = query.dim(-1);
+  const bool is_usual = size.is_constant() && is_about(scale * std::sqrt(size.value()), 1);
+  const Expr attended = ops::scaled_dot_product_attention({query, key, value, mask}, {{"scale", is_usual ? 0 : scale}});
+  return mask && match["guard"] ? guarded(attended, mask) : attended;
+}
+
+}  // namespace
+
+/// softmax(query * transpose(key) * scale + mask) * value  =>  scaled_dot_product_attention(query, key, value, mask)
+///
+/// PyTorch turns NaN weights into zeros. With finite scores those are the rows that the mask covers whole, so the mask
+/// decides where the result is zero.
+Pass fuse_attention() {
+  return rewrite(
+      "fuse_attention", "Recognises scaled dot-product attention, with its scale and masks.",
+      {{"matmul(weights: softmax(scores) | select(guard: is_nan(weights: softmax(scores)), 0, weights), value)",
+        as_attention}});
+}
+
+}  // namespace graphmill::passes

@@ -1,0 +1,12 @@
+#include "passes/fuse/affine.h"
+#include "passes/fuse/passes.h"
+
+namespace graphmill::passes {
+
+/// conv(x, w, b) * scale  =>  conv(x, w * scale, b * scale)
+Pass fuse_conv_scale() {
+  return rewrite("fuse_conv_scale", "Folds a factor for each channel into the conv or conv_transpose before it.",
+                 {scale_into("conv() | conv_transpose()")});
+}
+
+}  // namespace graphmill::passes

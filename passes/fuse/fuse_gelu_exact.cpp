@@ -1,0 +1,18 @@
+#include <numbers>
+
+#include "ops/activation.h"
+#include "passes/fuse/passes.h"
+#include "passes/fuse/spellings.h"
+
+namespace graphmill::passes {
+
+/// x * (erf(x / sqrt(2)) + 1) / 2  =>  gelu(x)
+Pass fuse_gelu_exact() {
+  const std::string erf = fmt::format("erf({})", divided("x", std::numbers::sqrt2));
+  const std::string formula =
+      fmt::format("{} | mul(x, add(mul({}, 0.5), 0.5))", product_over("x", fmt::format("add({}, 1)", erf), 2), erf);
+  return rewrite("fuse_gelu_exact", "Recognises GELU spelled with erf.",
+                 {{{formula}, [](Match& match) { return ops::gelu(match["x"]); }}});
+}
+
+}  // namespace graphmill::passes

@@ -1,0 +1,34 @@
+#include "ops/algebra.h"
+#include "ops/layout.h"
+#include "ops/window.h"
+#include "passes/fuse/passes.h"
+
+namespace graphmill::passes {
+namespace {
+
+Exprs conv_with_padding(Match& match) {
+  const Op& pad = match.op("padded");
+  if (pad.text("mode") != "constant" || match->text("pad_type") != "custom") return {};
+  const Op* turn = match["input"].made_by(ops::transpose);
+  const Ints perm = turn ? ops::permutation(*turn) : iota(0, match->rank());
+  const Ints amounts = pad.ints("pad");
+  const ops::Window window = ops::window_of(*match);
+  Ints total;
+  for (const int64_t axis : iota(0, std::ssize(perm))) {
+    const int64_t before = amounts[2 * perm[axis]];
+    const int64_t after = amounts[2 * perm[axis] + 1];
+    if (before < 0 || after < 0 || (axis < 2 && before + after > 0)) return {};
+    if (axis >= 2) total = joined(total, fixed({window.before[axis - 2] + before, window.after[axis - 2] + after}));
+  }
+  return match.rebuild({{"x", transposed(match["x"], perm)}}, {{"pad", total}});
+}
+
+}  // namespace
+
+/// conv(pad(x, zeros))  =>  conv(x, with more padding)
+Pass fuse_pad_conv() {
+  return rewrite("fuse_pad_conv", "Lets a conv do the zero padding that comes before it.",
+                 {{"conv(input: (transpose?(padded: pad(x, $amounts, none | 0))))", conv_with_padding}});
+}
+
+}  // namespace graphmill::passes

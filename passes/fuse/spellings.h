@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "rewrite/pattern.h"
+
+// Patterns for the ways in which exporters spell one formula. Their arguments are patterns too.
+namespace graphmill::passes {
+
+/// a * b * c, in any order and grouping.
+std::string product_of(std::string_view a, std::string_view b, std::string_view c);
+/// x / divisor, or x times its inverse.
+std::string divided(std::string_view x, double divisor);
+/// x * factor / divisor, in any order and grouping.
+std::string product_over(std::string_view x, std::string_view factor, double divisor);
+
+/// 1 / sqrt(mean(x * x) + epsilon). It names the mean `variance` and the constant `epsilon`.
+std::string inverse_size_of(std::string_view x);
+/// x / sqrt(mean(x * x) + epsilon), with the same names. `definition` is the pattern that gives the name `x`.
+std::string at_unit_size(std::string_view definition, std::string_view x);
+
+/// The sorted axes of a reduction that keeps its rank, or else none.
+Ints kept_axes(const Op& reduction);
+
+}  // namespace graphmill::passes

@@ -1,0 +1,119 @@
+#include "passes/optimisation.h"
+
+#include "passes/cleanup/passes.h"
+#include "passes/fuse/passes.h"
+
+namespace graphmill::passes {
+namespace {
+
+/// Leaves exporters' formulas whole, but without the noise that would hide them.
+Recipe::Passes simplification() {
+  return {
+      "dead_code_elimination",      "const_elimination",           "remove_constant_branches",
+      "loop_invariant_elimination", "const_elimination",           "cast_optimization",
+      "noop_elimination",           "remove_symbolic_reshape",     "remove_redundant_ops",
+      "simplify_shape_arithmetic",  "remove_redundant_broadcasts",
+  };
+}
+
+Recipe::Passes rearrangement() {
+  return {
+      "merge_consecutive_reshapes", "merge_consecutive_transposes",
+      "reduce_transposes",          "merge_consecutive_slices",
+      "merge_parallel_slices",      "merge_consecutive_concats",
+      "merge_consecutive_paddings", "noop_elimination",
+      "remove_redundant_ops",
+  };
+}
+
+/// These are spelled with reshapes, which rearrangement would merge with their neighbours.
+Recipe::Passes fusion_of_reshapes() { return {"fuse_pixel_shuffle", "fuse_group_norm"}; }
+
+/// A formula comes before those that are part of it.
+Recipe::Passes fusion_of_formulas() {
+  return {
+      "fuse_reduce_mean",
+      "fuse_layernorm_or_instancenorm",
+      "fuse_rms_norm",
+      "fuse_group_norm",
+      "fuse_gelu_exact",
+      "fuse_gelu_tanh_approximation",
+      "fuse_silu",
+      "fuse_prelu",
+      "fuse_leaky_relu",
+      "fuse_clip",
+      "fuse_hard_swish",
+      "fuse_attention",
+      "fuse_grouped_attention",
+  };
+}
+
+Recipe::Passes fusion_into_layers() {
+  return {
+      "fuse_pad_conv",           "fuse_transpose_matmul", "fuse_norm_affine",  "fuse_conv_bias",
+      "fuse_conv_batchnorm",     "fuse_conv_scale",       "fuse_conv_bias",    "fuse_linear_scale",
+      "fuse_matmul_weight_bias", "fuse_linear_batchnorm", "fuse_linear_scale", "fuse_linear_bias",
+  };
+}
+
+Recipe::Passes in_turn(const std::vector<Recipe::Passes>& groups) {
+  return std::accumulate(groups.begin(), groups.end(), Recipe::Passes(), joined<Mention>);
+}
+
+}  // namespace
+
+void add_optimisation(Registry& registry) {
+  const auto makers = {
+      cast_optimization,
+      const_deduplication,
+      const_elimination,
+      dead_code_elimination,
+      loop_invariant_elimination,
+      merge_consecutive_concats,
+      merge_consecutive_paddings,
+      merge_consecutive_reshapes,
+      merge_consecutive_slices,
+      merge_consecutive_transposes,
+      merge_parallel_slices,
+      noop_elimination,
+      reduce_transposes,
+      remove_constant_branches,
+      remove_redundant_broadcasts,
+      remove_redundant_ops,
+      remove_symbolic_reshape,
+      simplify_shape_arithmetic,
+      fuse_attention,
+      fuse_clip,
+      fuse_conv_batchnorm,
+      fuse_conv_bias,
+      fuse_conv_scale,
+      fuse_gelu_exact,
+      fuse_gelu_tanh_approximation,
+      fuse_group_norm,
+      fuse_grouped_attention,
+      fuse_hard_swish,
+      fuse_layernorm_or_instancenorm,
+      fuse_leaky_relu,
+      fuse_linear_batchnorm,
+      fuse_linear_bias,
+      fuse_linear_scale,
+      fuse_matmul_weight_bias,
+      fuse_norm_affine,
+      fuse_pad_conv,
+      fuse_pixel_shuffle,
+      fuse_prelu,
+      fuse_reduce_mean,
+      fuse_rms_norm,
+      fuse_silu,
+      fuse_transpose_matmul,
+  };
+  for (const auto make : makers) registry.passes.add(make());
+
+  const Recipe::Passes cleanup = in_turn({simplification(), rearrangement(), {"const_deduplication"}});
+  registry.pipelines.add({"default", "Clean-up and fusion: the smallest graph with the same results",
+                          in_turn({simplification(), fusion_of_reshapes(), rearrangement(), fusion_of_formulas(),
+                                   fusion_into_layers(), cleanup})});
+  registry.pipelines.add({"cleanup", "Clean-up without fusion", cleanup});
+}
+
+}  // namespace graphmill::passes
