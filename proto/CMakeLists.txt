@@ -1,18 +1,22 @@
-# Core ML's schema. Include it as "proto/model.pb.h", in as few files as possible: it takes seconds to parse.
-set(schemas mil.proto model.proto)
-set(sources mil.pb.cc model.pb.cc)
-set(headers mil.pb.h model.pb.h)
-list(TRANSFORM schemas PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+# schema_library(<target> <schema>...): include one as "proto/<schema>.pb.h", in as few files as possible, since it
+# takes seconds to parse.
+function(schema_library target)
+  list(TRANSFORM ARGN APPEND .pb.cc OUTPUT_VARIABLE sources)
+  list(TRANSFORM ARGN APPEND .pb.h OUTPUT_VARIABLE headers)
+  list(TRANSFORM ARGN REPLACE .+ ${CMAKE_CURRENT_SOURCE_DIR}/\\0.proto OUTPUT_VARIABLE schemas)
+  add_custom_command(
+    OUTPUT ${sources} ${headers}
+    COMMAND protobuf::protoc --proto_path ${PROJECT_SOURCE_DIR} --cpp_out ${PROJECT_BINARY_DIR} ${schemas}
+    DEPENDS ${schemas})
+  add_custom_target(${target}_headers DEPENDS ${headers})
+  add_dependencies(generated ${target}_headers)
 
-add_custom_command(
-  OUTPUT ${sources} ${headers}
-  COMMAND protobuf::protoc --proto_path ${PROJECT_SOURCE_DIR} --cpp_out ${PROJECT_BINARY_DIR} ${schemas}
-  DEPENDS ${schemas})
-add_custom_target(coreml_headers DEPENDS ${headers})
-add_dependencies(generated coreml_headers)
+  add_library(${target} STATIC ${sources})
+  add_dependencies(${target} ${target}_headers)
+  target_include_directories(${target} SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
+  # The full runtime holds the lite one, and ONNX brings it anyway; a process may not have both.
+  target_link_libraries(${target} PUBLIC protobuf::libprotobuf)
+endfunction()
 
-add_library(coreml_proto STATIC ${sources})
-add_dependencies(coreml_proto coreml_headers)
-target_include_directories(coreml_proto SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
-# The full runtime holds the lite one, and ONNX brings it anyway; a process may not have both.
-target_link_libraries(coreml_proto PUBLIC protobuf::libprotobuf)
+schema_library(coreml_proto mil model)
+schema_library(events_proto events)

@@ -1,5 +1,6 @@
 #include "apps/graphmill/builtins.h"
 
+#include "backends/dot/dot.h"
 #include "backends/mil/mil.h"
 #include "backends/paddle/paddle.h"
 #include "backends/program/backend.h"
@@ -8,6 +9,7 @@
 #include "frontends/onnx/frontend.h"
 #include "frontends/program/frontend.h"
 #include "passes/optimisation.h"
+#include "passes/edit/edit.h"
 
 namespace graphmill {
 namespace {
@@ -24,6 +26,7 @@ void add_frontends(Registry& registry) {
 
 void add_passes(Registry& registry) {
   passes::add_optimisation(registry);
+  registry.passes.add(replace_norm());
   registry.passes.add({"add_fp16_cast", "", {}, [](Program&, const Settings&, const Context&) { return false; }});
 }
 
@@ -36,6 +39,8 @@ void add_backends(Registry& registry) {
   registry.backends.add(mil_backend());
   registry.backends.add(pytorch_backend());
   registry.backends.add(paddle_backend());
+  registry.backends.add(dot_backend());
+  registry.backends.add(svg_backend());
 
   registry.backends.add_alias({"milinternal", "mil"});
   registry.backends.add_alias({"mlprogram", "program"});

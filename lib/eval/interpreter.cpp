@@ -63,7 +63,6 @@ class Interpreter {
     const OpDef& def = op.def();
     count_step();
     require(!def.is_opaque(), "has no definition, so it cannot be run; replace it with a rule (docs/rules.md)");
-    if (def.has_effects && options_->on_effect) options_->on_effect(op, operands);
     if (def.execute)
       return def.execute(op, operands, [this](const Block& block, const Data& inputs) { return run(block, inputs); });
 
@@ -75,6 +74,7 @@ class Interpreter {
           result->type().is_fixed() && element_count(fixed(result->shape())) > options_->most_elements;
       require(!too_large, "makes {}, which is too large", result->type());
     }
+    if (def.has_effects && options_->on_effect) options_->on_effect(op, operands);
     const Tensors results = def.kernel ? run_kernel(twin) : run_decomposed(scratch, twin);
     Data data;
     for (const Tensor& result : results) {

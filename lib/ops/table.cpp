@@ -4,6 +4,7 @@
 #include "ops/arithmetic.h"
 #include "ops/control.h"
 #include "ops/coreml.h"
+#include "ops/debug.h"
 #include "ops/determinant.h"
 #include "ops/einsum.h"
 #include "ops/indexing.h"
@@ -34,6 +35,7 @@ OpTable builtin_table() {
   add_activation_ops(table);
   add_arithmetic_ops(table);
   add_control_ops(table);
+  add_debug_ops(table);
   add_determinant_ops(table);
   add_einsum_ops(table);
   add_indexing_ops(table);

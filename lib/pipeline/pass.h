@@ -28,6 +28,8 @@ struct Pass {
   std::vector<Setting> options;
   /// Returns whether it changed anything.
   std::function<bool(Program&, const Settings& options, const Context&)> run;
+  /// It changes results on purpose. Wherever it is listed, it runs with the user's rules, on the model as imported.
+  bool is_edit = false;
 };
 
 /// `attempt`, which after `legalise` also declines if the backend objects to an op that was built.

@@ -112,7 +112,9 @@ Recipe find_recipe(const std::string& name_or_file, const Catalogue<Recipe>& nam
 std::string to_pipeline_file(const Plan& plan, const Recipe& recipe) {
   Json file = Json::object().set("version", file_version);
   std::map<std::string, Attributes> options;
-  for (const PassPipeline& stage : plan.stages) {
+  std::array stages = plan.stages;
+  stages[0].steps = joined(sublist(plan.rules.steps, std::ssize(recipe.rules)), stages[0].steps);  // passes that edit
+  for (const PassPipeline& stage : stages) {
     const Json names = map(stage.steps, [](const PassPipeline::Step& step) { return step.pass.name; });
     file.set(stage.name == "main" ? "passes" : stage.name,
              stage.name == "main" ? names : Json::object().set("passes", names));

@@ -110,7 +110,9 @@ class Resolver {
     Plan plan{.rules = {"rules"}, .stages = {{{"frontend"}, {"main"}, {"backend"}}}};
     for (const Recipe::Rule& rule : recipe.rules) plan.rules.steps.push_back({rule.pass});
     for (std::size_t i = 0; i < stages_.size(); ++i) {
-      for (const Entry& entry : stages_[i]) plan.stages[i].steps.push_back({*entry.pass, options_of(entry.pass)});
+      for (const Entry& entry : stages_[i]) {
+        (entry.pass->is_edit ? plan.rules : plan.stages[i]).steps.push_back({*entry.pass, options_of(entry.pass)});
+      }
     }
     return plan;
   }

@@ -1,7 +1,5 @@
 #include "rewrite/pattern.h"
 
-#include <stdexcept>
-
 #include "support/text.h"
 
 namespace graphmill {
@@ -27,6 +25,8 @@ class Parser {
   explicit Parser(std::string_view text) : whole_(text), rest_(text) {}
 
   Node parse() {
+    constexpr std::size_t longest = 2000;  // which bounds the recursion
+    require(whole_.size() <= longest, "a pattern may have at most {} characters", longest);
     Node node = alternatives();
     expect(trim(rest_).empty());
     return node;
@@ -50,6 +50,7 @@ class Parser {
     if (!take('(')) return text == "none" ? Node{Kind::Absent} : Node{.name = text == "_" ? "" : text};
     while (!trim(rest_).starts_with(')') && (call.children.empty() || take(',')))
       call.children.push_back(alternatives());
+    expect(!is_optional || !call.children.empty());
     return close(is_optional ? Node{.kind = Kind::Either, .children = {call, call.children.at(0)}} : call);
   }
 
@@ -74,8 +75,7 @@ class Parser {
   }
 
   void expect(bool condition) const {
-    if (!condition)
-      throw std::logic_error(fmt::format("the pattern {} is malformed at {}", quote(whole_), quote(rest_)));
+    if (!condition) fail("the pattern {} is malformed at {}", quote(whole_), quote(rest_));
   }
 
   std::string_view whole_;

@@ -1,5 +1,5 @@
 #include "apps/graphmill/commands/command.h"
-#include "eval/interpreter.h"
+#include "convert/watcher.h"
 #include "formats/data_set.h"
 #include "formats/inputs.h"
 
@@ -10,13 +10,15 @@ struct Options {
   Source source;
   Path inputs;
   Path output;
+  Watch watch{.show = [](const std::string& line) { fmt::print("{}\n", line); }};
 };
 
 ExitStatus run_model(const Registry& registry, const Options& options, const Log& log) {
   const Program program = load(registry, options.source, log);
   const Tensors inputs =
       match_inputs(program, options.inputs.empty() ? std::vector<NamedTensor>() : read_data_set(options.inputs).inputs);
-  const Tensors results = in_model(options.source.model, [&] { return run(program, inputs); });
+  const Tensors results =
+      in_model(options.source.model, [&] { return run_watched(program, inputs, options.watch, log); });
 
   std::vector<NamedTensor> outputs;
   for (const Program::Output& output : program.outputs()) outputs.push_back({output.name, results[outputs.size()]});
@@ -37,10 +39,15 @@ Command run_command(const Registry& registry) {
   return {
       "run",
       "Run a model in the interpreter",
-      joined(source_arguments(options->source),
-             {{"--inputs", "DATA", "An .npz, or a folder of input_N.pb", &options->inputs},
-              {"-o", "DATA", "Where to write the outputs: an .npz, or a folder for output_N.pb", &options->output}}),
-      {"run model.onnx --inputs sample.npz -o outputs.npz"},
+      joined(
+          source_arguments(options->source),
+          {{"--inputs", "DATA", "An .npz, or a folder of input_N.pb", &options->inputs},
+           {"-o", "DATA", "Where to write the outputs: an .npz, or a folder for output_N.pb", &options->output},
+           {"--logdir", "DIR", "Write the summary ops here, for TensorBoard", &options->watch.logdir},
+           {"--trace", "PATTERN", "Print the shape, range, mean and NaN count of each value whose whole name matches",
+            &options->watch.trace}}),
+      {"run model.onnx --inputs sample.npz -o outputs.npz",
+       "run model.onnx --inputs sample.npz --trace '.*attention.*'"},
       [&registry, options](const Log& log) { return run_model(registry, *options, log); },
   };
 }

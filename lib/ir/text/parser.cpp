@@ -12,17 +12,6 @@ namespace {
 using Kind = Lexer::Kind;
 using Labels = std::vector<std::string_view>;
 
-Operand to_operand(const Attribute& literal) {
-  const auto convert = []<class T>(const T& value) -> Operand {
-    if constexpr (std::is_constructible_v<Operand, T>) {
-      return value;
-    } else {
-      fail("{} cannot be an operand; write a tensor with its type, as in fp32[2] [0.5, 1.5]", Attribute(value));
-    }
-  };
-  return std::visit(convert, literal.variant());
-}
-
 /// The parts of an op, which come in any order.
 struct Call {
   /// Positional operands fill the places that have no name yet. Before a variadic one, optional places need names.
@@ -279,6 +268,17 @@ class Parser {
 };
 
 }  // namespace
+
+Operand to_operand(const Attribute& literal) {
+  const auto convert = []<class T>(const T& value) -> Operand {
+    if constexpr (std::is_constructible_v<Operand, T>) {
+      return value;
+    } else {
+      fail("{} cannot be an operand; write a tensor with its type, as in fp32[2] [0.5, 1.5]", Attribute(value));
+    }
+  };
+  return std::visit(convert, literal.variant());
+}
 
 Program parse_program(const TextSource& source) {
   Program program;

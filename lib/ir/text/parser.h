@@ -21,6 +21,9 @@ struct TextSource {
   std::function<Value&(Program&, const std::string& name, const Type&)> add_input;
 };
 
+/// A literal that is written where an operand goes.
+Operand to_operand(const Attribute& literal);
+
 /// Nothing is folded: the program is as it is written.
 Program parse_program(const TextSource& source);
 
