@@ -3,22 +3,41 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <bit>
 #include <climits>
 #include <filesystem>
 #include <type_traits>
+
+#include "tensor/parallel.h"
 
 namespace graphmill {
 namespace {
 
 using std::int64_t;
 
+void* load_blas() {
+  void* library = ::dlopen(GRAPHMILL_BLAS, RTLD_LAZY);
+  if (!library) library = ::dlopen(std::filesystem::path(GRAPHMILL_BLAS).filename().c_str(), RTLD_LAZY);
+  // Its own threads spin while they wait, which starves ours and is several times slower on a busy machine.
+  void* set_threads = library ? ::dlsym(library, "openblas_set_num_threads") : nullptr;
+  if (set_threads) reinterpret_cast<void (*)(int)>(set_threads)(1);
+  return library;
+}
+
 /// OpenBLAS is loaded on first use: linking it would add its start-up time to every conversion, and few need it.
 void* blas_symbol(const char* name) {
-  static void* const library = [] {
-    void* built_with = ::dlopen(GRAPHMILL_BLAS, RTLD_LAZY);
-    return built_with ? built_with : ::dlopen(std::filesystem::path(GRAPHMILL_BLAS).filename().c_str(), RTLD_LAZY);
-  }();
+  static void* const library = load_blas();
   return library ? ::dlsym(library, name) : nullptr;
+}
+
+/// How many strips to cut the longer side of the result into. The sizes alone decide, so that the sums are the same
+/// on any number of cores.
+int64_t strip_count(const Gemm& gemm) {
+  constexpr int64_t narrowest = 96;
+  constexpr int64_t least_work = 1 << 20;
+  const int64_t most =
+      std::min(std::max(gemm.rows, gemm.columns) / narrowest, gemm.rows * gemm.columns * gemm.depth / least_work);
+  return static_cast<int64_t>(std::bit_floor<std::uint64_t>(std::max<int64_t>(most, 1)));
 }
 
 template <class T>
@@ -37,8 +56,18 @@ bool blas_product(const Gemm& gemm, const T* a, const T* b, T* c) {
   const int m = static_cast<int>(gemm.rows);
   const int n = static_cast<int>(gemm.columns);
   const int k = static_cast<int>(gemm.depth);
-  function(row_major, gemm.transpose_a ? transposed : plain, gemm.transpose_b ? transposed : plain, m, n, k, 1, a,
-           gemm.transpose_a ? m : k, b, gemm.transpose_b ? k : n, 0, c, n);
+  const bool cuts_rows = m > n;
+  const int64_t strips = strip_count(gemm);
+  parallel_for(strips, [&](int64_t strip) {
+    const int64_t first = std::max(m, n) * strip / strips;
+    const int width = static_cast<int>(std::max(m, n) * (strip + 1) / strips - first);
+    const int64_t row = cuts_rows ? first : 0;
+    const int64_t column = cuts_rows ? 0 : first;
+    function(row_major, gemm.transpose_a ? transposed : plain, gemm.transpose_b ? transposed : plain,
+             cuts_rows ? width : m, cuts_rows ? n : width, k, 1, a + (gemm.transpose_a ? row : row * k),
+             gemm.transpose_a ? m : k, b + (gemm.transpose_b ? column * k : column), gemm.transpose_b ? k : n, 0,
+             c + row * n + column, n);
+  });
   return true;
 }
 
