@@ -24,7 +24,7 @@ graphmill_layer(frontends PUBLIC lib_convert PRIVATE coreml_proto nlohmann_json:
 
 graphmill_layer(passes PUBLIC lib_convert PRIVATE re2::re2)
 
-graphmill_layer(backends PUBLIC lib_convert PRIVATE coreml_proto nlohmann_json::nlohmann_json ONNX::onnx_proto)
+graphmill_layer(backends PUBLIC lib_convert PRIVATE coreml_proto nlohmann_json::nlohmann_json ONNX::onnx)
 
 target_compile_definitions(lib_support PRIVATE GRAPHMILL_VERSION="${PROJECT_VERSION}")
 target_compile_definitions(lib_tensor PRIVATE GRAPHMILL_BLAS="${GRAPHMILL_BLAS}")

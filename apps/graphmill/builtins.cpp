@@ -2,14 +2,15 @@
 
 #include "backends/dot/dot.h"
 #include "backends/mil/mil.h"
+#include "backends/onnx/backend.h"
 #include "backends/paddle/paddle.h"
 #include "backends/program/backend.h"
 #include "backends/pytorch/pytorch.h"
 #include "frontends/mil/mil.h"
 #include "frontends/onnx/frontend.h"
 #include "frontends/program/frontend.h"
-#include "passes/optimisation.h"
 #include "passes/edit/edit.h"
+#include "passes/optimisation.h"
 
 namespace graphmill {
 namespace {
@@ -41,6 +42,7 @@ void add_backends(Registry& registry) {
   registry.backends.add(paddle_backend());
   registry.backends.add(dot_backend());
   registry.backends.add(svg_backend());
+  registry.backends.add(onnx_backend());
 
   registry.backends.add_alias({"milinternal", "mil"});
   registry.backends.add_alias({"mlprogram", "program"});

@@ -16,8 +16,9 @@ std::map<std::string, std::string> metadata_of(const onnx::ModelProto& model, co
   if (!model.doc_string().empty()) metadata["description"] = model.doc_string();
   if (model.model_version() != 0) metadata["version"] = std::to_string(model.model_version());
   for (const auto& entry : model.metadata_props()) {
-    const bool is_standard = entry.key() == "model_author" || entry.key() == "model_license";
-    metadata[is_standard ? entry.key().substr(std::size("model")) : entry.key()] = entry.value();
+    metadata[entry.key()] = entry.value();
+    if (entry.key() == "model_author") metadata["author"] = entry.value();
+    if (entry.key() == "model_license") metadata["license"] = entry.value();
   }
   if (opsets.contains("")) metadata[onnx_opset_key()] = std::to_string(opsets.at(""));
   return metadata;
@@ -30,6 +31,13 @@ void drop_leftovers(Program& program) {
     const auto is_unnamed = [](const Value* result) { return result->name.empty(); };
     if (current.is_dead() && std::ranges::all_of(current.results(), is_unnamed)) program.erase(current);
   }
+}
+
+/// Where the rank of an output depends on the data, takes the file's word for it, as long as no op is built on that.
+void take_declared_rank(Program& program, Value& output, const Type& declared) {
+  if (!output.type().is_tensor() || output.type().has_rank() || !output.users().empty()) return;
+  if (!declared.is_tensor() || !declared.has_rank() || !output.producer()) return;
+  output.set_type(program.with_fresh_symbols(Type(output.dtype(), unknown_shape(declared.rank()))));
 }
 
 Program load(const Path& path, InputShapes& shapes, const Context& context) {
@@ -53,6 +61,7 @@ Program load(const Path& path, InputShapes& shapes, const Context& context) {
     const onnx::ValueInfoProto& output = graph.output(static_cast<int>(outputs.size()));
     require(!output.type().has_optional_type(), "the output {} is optional, which is not supported",
             quote(output.name()));
+    take_declared_rank(program, *result, hint_from_onnx(output.type()));
     outputs.push_back({output.name(), result.get()});
   }
   program.set_outputs(outputs);

@@ -19,6 +19,8 @@ struct Backend {
   std::vector<Setting> flags;
   /// Other defaults for flags: `precision` for one.
   Attributes flag_defaults;
+  /// Those that depend on the model, asked for once it is loaded.
+  std::function<Attributes(const Program&)> model_defaults;
 
   /// What it can write: it drives the `legalise` pass, and is checked again before `write`. Without it, any op with a
   /// definition. `target` and `keeps_opaque_ops` are filled in.

@@ -86,11 +86,8 @@ Conversion::Conversion(const Registry& registry, Request request, Log log)
       backend_(&backend_for(registry, request_, log_)),
       flags_(flags_for(registry, *backend_, request_.flags, log_)),
       context_{registry.ops, log_, flags_},
-      legality_(backend_->legality ? backend_->legality(context_) : Legality()),
       recipe_(recipe_for(registry, request_, context_)) {
-  legality_.target = backend_->name;
-  legality_.keeps_opaque_ops = flags_.flag("keep-custom-ops");
-  if (legality_.objection) context_.objection = legality_.objection;
+  ask_for_legality();
   if (request_.output.empty()) request_.output = last_part(request_.source.model).stem() += backend_->extension;
 
   const Source& source = request_.source;
@@ -99,6 +96,13 @@ Conversion::Conversion(const Registry& registry, Request request, Log log)
                           spelled_out(backend_->passes, registry), backend_->skips,
                           legalise_pass(*backend_, legality_)};
   plan_ = resolve(recipe_, defaults, registry.passes, log_);
+}
+
+void Conversion::ask_for_legality() {
+  if (backend_->legality) legality_ = backend_->legality(context_);
+  legality_.target = backend_->name;
+  legality_.keeps_opaque_ops = flags_.flag("keep-custom-ops");
+  if (legality_.objection) context_.objection = legality_.objection;
 }
 
 std::string Conversion::pipeline_file() const { return to_pipeline_file(plan_, recipe_); }
@@ -119,6 +123,11 @@ Report Conversion::run(Program program) {
   report_.to = backend_->name;
   report_.ops_before = program.body().op_count();
   report_.weight_bytes_before = weight_bytes(program);
+  for (const auto& [name, value] : backend_->model_defaults ? backend_->model_defaults(program) : Attributes()) {
+    if (find_attribute(request_.flags, name)) continue;
+    flags_.set(name, value);
+    ask_for_legality();
+  }
 
   in_model(request_.source.model, [&] {
     examine(program, "imported");

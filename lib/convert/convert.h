@@ -39,6 +39,7 @@ class Conversion {
   const Report& report() const { return report_; }
 
  private:
+  void ask_for_legality();
   void transform(Program& program, const PassPipeline& pipeline);
   /// Dumps and checks the program, if that is asked for.
   void examine(const Program& program, const std::string& step) const;

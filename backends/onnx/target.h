@@ -1,0 +1,29 @@
+#pragma once
+
+#include "backends/onnx/form.h"
+
+namespace graphmill::to_onnx {
+
+inline constexpr int64_t oldest_opset = 13;
+
+/// One opset of ONNX, and what each op is in it.
+class Target {
+ public:
+  Target(const OpTable& ops, int64_t opset);
+
+  int64_t opset() const { return opset_; }
+  /// For an op to which there is no objection.
+  Form form(const Op& op) const { return form(op, opset_); }
+  /// Why an op is no node of this opset, going by ONNX's own schemas; empty if it is one.
+  std::string objection(const Op& op) const;
+
+ private:
+  Form form(const Op& op, int64_t opset) const;
+  std::string objection(const Op& op, int64_t opset) const;
+
+  const OpTable* ops_;
+  int64_t opset_;
+  Table table_;
+};
+
+}  // namespace graphmill::to_onnx
