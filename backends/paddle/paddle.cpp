@@ -7,7 +7,8 @@ namespace {
 
 constexpr std::string_view load_weights = R"(    weights = load_file(Path(__file__).with_name("model.safetensors"))
     for name, tensor in [*model.named_parameters(), *model.named_buffers()]:
-        tensor.set_value(weights[name])
+        if not name.endswith("._dropout_state"):
+            tensor.set_value(weights[name])
 )";
 
 constexpr std::string_view export_script = R"("""Writes inference_model/, which Paddle Inference loads."""

@@ -9,6 +9,7 @@
 #include "ops/list.h"
 #include "ops/logic.h"
 #include "ops/math.h"
+#include "ops/normalisation.h"
 #include "ops/quantisation.h"
 #include "ops/random.h"
 #include "ops/recurrent.h"
@@ -67,6 +68,11 @@ Rule plain_pool(const char* kind) {
   };
 }
 
+/// Paddle's has flat weights, and refuses a larger epsilon.
+Code plain_layer_norm(Call& op) {
+  return op->axis() == op->rank() - 1 && op->real("epsilon") <= 1e-3 ? layer_norm(op) : "";
+}
+
 Code recurrent(Call& op) {
   return recurrent_layer(
       op, {op->text("direction") == "bidirectional" ? R"(direction="bidirectional")" : "", "time_major=True"});
@@ -107,6 +113,7 @@ Rules rules() {
 
       {&ops::max_pool, plain_pool("max")},
       {&ops::avg_pool, plain_pool("avg")},
+      {&ops::layer_norm, plain_layer_norm},
       {&ops::resize, interpolation},
       {&ops::rnn, recurrent},
       {&ops::gru, recurrent},

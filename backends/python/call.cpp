@@ -16,8 +16,7 @@ bool Call::is_number(std::string_view operand) const {
   const auto gives_the_rank = [&](const Value* other) {
     return other && other != value && other->type().has_rank() && other->rank() >= value->rank();
   };
-  const bool is_weight = is_float(value->dtype()) && value->rank() > 0 && is_chosen_name(value->weight_name);
-  return !is_weight && emitter_->known_numbers(*value) &&
+  return !is_named_weight(*value) && emitter_->known_numbers(*value) &&
          (value->rank() == 0 || std::ranges::any_of(op_->operands(), gives_the_rank));
 }
 

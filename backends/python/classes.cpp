@@ -57,7 +57,6 @@ class Classes {
  private:
   /// Modules of one class.
   struct Kin {
-    Code forward;
     Ids ids;
     std::vector<Constructor> constructors;
   };
@@ -67,9 +66,8 @@ class Classes {
     std::unordered_map<Code, std::size_t> by_source;
     for (const int id : ids) {
       Constructor constructor(initialisers(id));
-      Code forward = forward_of(id);
-      const auto [entry, is_new] = by_source.try_emplace(listed(constructor.lines) + forward, kins.size());
-      if (is_new) kins.push_back({std::move(forward)});
+      const auto [entry, is_new] = by_source.try_emplace(listed(constructor.lines) + prepare_forward(id), kins.size());
+      if (is_new) kins.emplace_back();
       kins[entry->second].ids.push_back(id);
       kins[entry->second].constructors.push_back(std::move(constructor));
     }
@@ -114,16 +112,23 @@ class Classes {
     }
   }
 
-  Code forward_of(int id) {
+  /// Gives what tells it from other methods.
+  Code prepare_forward(int id) {
     const auto function = functions_.find(id);
     if (function == functions_.end()) return "";
     resolve_members(function->second.body, id);
-    return "\n" + print_forward(std::move(function->second), emitter_->variables, variable_names_, id == Members::root);
+    remove_unread(function->second.body);
+    return structure_of(function->second);
   }
 
   /// After the module, or after its list; with the name of its owner too, if that is needed to tell it from others.
-  std::string class_name(int id) {
+  std::string class_name(const Ids& ids) {
+    int id = ids[0];
     if (id == Members::root) return "Model";
+    const auto is_namesake = [&](int other) {
+      return camel_case((*members_)[other].name) == camel_case((*members_)[id].name);
+    };
+    if (!std::ranges::all_of(ids, is_namesake)) return numbered(functions_.contains(id) ? "Block" : "Weights");
     std::string name;
     const bool is_item = (*members_)[(*members_)[id].parent].is_list();
     for (int parts = 0; id != Members::root && parts < 2; id = (*members_)[id].parent) {
@@ -133,7 +138,10 @@ class Classes {
       name = part + name;
       if (++parts == 1 && name.size() > 1 && name != "Self" && !class_names_.is_taken(name)) break;
     }
-    if (name.size() < 2 || is_keyword(name)) name += "Block";
+    return numbered(name.size() < 2 || is_keyword(name) ? name + "Block" : name);
+  }
+
+  std::string numbered(const std::string& name) {
     int& number = class_numbers_[name];
     while (class_names_.is_taken(name + (number == 0 ? "" : std::to_string(number + 1)))) ++number;
     return class_names_.claim(name + (number == 0 ? "" : std::to_string(number + 1)));
@@ -141,7 +149,7 @@ class Classes {
 
   /// The settings in which the modules differ become parameters; those that always agree share one.
   void add_class(const Kin& kin) {
-    const std::string name = class_name(kin.ids[0]);
+    const std::string name = class_name(kin.ids);
     const Constructor& first = kin.constructors[0];
     Codes spellings = first.values;
     Codes parameters{"self"};
@@ -166,7 +174,10 @@ class Classes {
     text += laid_out(invocation("def __init__", parameters) + ":", 1);
     for (const Code& line : first.lines)
       text += laid_out(replace_ids(line, Mark::Setting, [&](int i) { return spellings[i]; }), 2);
-    text += kin.forward;
+    if (auto function = functions_.extract(kin.ids[0])) {
+      text += "\n" + print_forward(std::move(function.mapped()), emitter_->variables, variable_names_,
+                                   kin.ids[0] == Members::root);
+    }
   }
 
   Emitter* emitter_;

@@ -8,7 +8,10 @@
 namespace graphmill::python {
 namespace {
 
-Code cast(Call& op) { return op->flag("saturate") ? "" : op.cast(op["x"], op->result().dtype()); }
+Code cast(Call& op) {
+  if (op->type().holds(op->result().dtype())) return op["x"];
+  return op->flag("saturate") ? "" : op.cast(op["x"], op->result().dtype());
+}
 
 Code floor_div(Call& op) { return op(is_float(op->dtype()) ? "{lib}.floor({?x} / {?y})" : "{?x} // {?y}"); }
 

@@ -16,8 +16,7 @@ bool is_float_tensor(const Type& type) { return type.is_tensor() && is_float(typ
 
 /// What people call the result of an op.
 std::string noun_for(const Op& op) {
-  const std::map<std::string_view, std::string_view> nouns{{"matmul", "product"},
-                                                           {"softmax", "weights"},
+  const std::map<std::string_view, std::string_view> nouns{{"softmax", "weights"},
                                                            {"scaled_dot_product_attention", "attended"},
                                                            {"range_1d", "positions"},
                                                            {"reduce_mean", "mean"},
@@ -52,13 +51,9 @@ Emitter::Emitter(const Dialect& dialect, const Program& program)
   Codes results;
   for (const auto& [name, value] : program.outputs()) {
     results.push_back(at("output " + quote(name), [&] { return tensor(*value); }));
-    if (value->producer() && !to_name(name).empty()) {
-      variables[variable_of(*value)].hint = to_name(name);
-      variables[variable_of(*value)].is_named = true;
-    }
+    if (value->producer() && !to_name(name).empty()) function.result_names.emplace(variable_of(*value), to_name(name));
   }
-  const Code returned = results.size() > 4 || results.empty() ? tuple(results) : listed(results);
-  add({.code = "return " + returned, .kind = Statement::Kind::Effect});
+  add(return_of(results));
 }
 
 void Emitter::declare_inputs(const Program& program) {
@@ -112,9 +107,12 @@ Code Emitter::tensor_literal(const Codes& elements, const Value& value) const {
 
 Code Emitter::tensor(const Value& value) {
   if (!value.constant()) return variable_code(variable_of(value));
-  const bool is_weight = is_float(value.dtype()) && value.rank() > 0 && is_chosen_name(value.weight_name);
-  const std::optional<Codes> elements = is_weight && value.constant()->size() > 0 ? std::nullopt : known_numbers(value);
-  return elements ? tensor_literal(*elements, value) : weights.tensor(value, op_);
+  const Constant& constant = *value.constant();
+  if (const auto elements = is_named_weight(value) ? std::nullopt : known_numbers(value))
+    return tensor_literal(*elements, value);
+  if (value.weight_name.empty() && constant.uniform_value() == 0)
+    return dialect_->say("{lib}.zeros({}, {})", {attribute_literal(constant.shape()), placement(value.dtype())});
+  return weights.tensor(value, op_);
 }
 
 std::optional<Codes> Emitter::known_numbers(const Value& value) {
@@ -141,7 +139,9 @@ Codes Emitter::numbers(const Value& value) {
 Code Emitter::number(const Value& value) {
   if (const auto known = known_numbers(value)) return known->at(0);
   if (value.dtype() == DType::Bool) return fill("bool({})", {tensor(value)});
-  return fill(is_float(value.dtype()) ? "float({})" : "int({})", {tensor(value)});
+  const bool is_scalar = value.type().has_rank() && value.rank() == 0;
+  return fill(is_float(value.dtype()) ? "float({})" : "int({})",
+              {fill(is_scalar ? "{}" : "{}.squeeze()", {tensor(value)})});
 }
 
 Code Emitter::condition(const Value& value) { return known_numbers(value) ? number(value) : tensor(value); }
@@ -191,7 +191,7 @@ void Emitter::describe_results(const Op& op, const Code& code) {
   for (const Value* result : op.results()) {
     Variable& variable = variables[variable_of(*result)];
     if (flows && is_float_tensor(result->type())) variable.role = Role::Activation;
-    variable.is_named = is_telling(*result, op);
+    variable.is_named = is_telling(*result, op) && !result->is_block_output();
     variable.hint = variable.is_named ? to_name(result->name) : noun_for(op);
     if (variable.hint.empty() && is_identifier(layer) && !layer.starts_with("linear") && layer != "weight")
       variable.hint = layer;

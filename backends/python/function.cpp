@@ -113,10 +113,11 @@ class Printer {
     const Variable& variable = (*variables_)[id];
     const bool keeps_name = variable.is_named && (is_model_ || position_ > 0);
     if (!keeps_name && variable.role == Role::Activation && activations_ == 0) return pool_.take("x");
+    if (!keeps_name && variable.role == Role::Activation && position_ == 0) return pool_.take("other");
     if (!variable.hint.empty()) return pool_.take(variable.hint);
     for (const int operand : dying) {
       const Variable& old = (*variables_)[operand];
-      const bool is_alike = !old.is_named && old.role == variable.role;
+      const bool is_alike = !old.is_named && old.is_like(variable);
       if (is_alike && names_.contains(operand) && pool_.take_back(names_.at(operand))) return names_.at(operand);
     }
     if (variable.type.holds(DType::Bool)) return pool_.take("mask");
@@ -170,8 +171,26 @@ class Printer {
 
 }  // namespace
 
+Code structure_of(const Function& function) {
+  std::unordered_map<int, std::size_t> numbers;
+  const auto renumbered = [&](int id) {
+    return fmt::format("${}", numbers.try_emplace(id, numbers.size()).first->second);
+  };
+  Code text = listed(map(function.parameters, renumbered));
+  for (const Statement& outer : function.body) {
+    walk(outer, [&](const Statement& statement) {
+      text += "\n" + replace_ids(statement.code, Mark::Variable, renumbered);
+      text += fmt::format(" {} {}", map(statement.targets, renumbered), statement.body.size());
+    });
+  }
+  return text;
+}
+
 Code print_forward(Function function, Variables& variables, UniqueNames names, bool is_model) {
-  remove_unread(function.body);
+  for (const auto& [id, name] : function.result_names) {
+    variables[id].hint = name;
+    variables[id].is_named = true;
+  }
   inline_short(function.body, variables);
   return Printer(function, variables, std::move(names), is_model).text;
 }

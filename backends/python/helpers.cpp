@@ -57,8 +57,8 @@ def shifted(x, axis, first):
     start = {lib}.full_like(x[(*before, slice(1))], first)
     return {lib}.{concat}([start, x[(*before, slice(-1))]], axis)
 )"},
-      {"product", R"(
-def product(x, axes, keepdim):
+      {"product_over", R"(
+def product_over(x, axes, keepdim):
     for axis in sorted((axis % x.ndim for axis in axes), reverse=True):
         x = x.prod(axis, keepdim=keepdim, dtype=x.dtype)
     return x

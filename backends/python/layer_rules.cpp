@@ -132,22 +132,6 @@ Code group_norm(Call& op) {
   });
 }
 
-Code layer_norm(Call& op) {
-  Code layer;
-  if (has_weights(*op)) {
-    const Ints shape = fixed(op->shape("gamma"));
-    const Code features = setting("features", shape.size() == 1 ? std::to_string(shape[0]) : attribute_literal(shape));
-    layer = op->has("beta")
-                ? norm_layer(op, "nn.LayerNorm", {features})
-                : op.layer("nn.LayerNorm", {features, epsilon(op), op("{no_bias}")}, {op.slot("gamma", "weight")});
-  }
-  return applied(op, layer, [&] {
-    const Codes sizes = map(iota(op->axis(), op->rank()), [&](int64_t axis) { return op.size(axis); });
-    return op("F.layer_norm({x}, [{}], {})",
-              {listed(sizes), listed({keyword("weight", op["gamma"]), keyword("bias", op["beta"]), epsilon(op)})});
-  });
-}
-
 Code prelu(Call& op) {
   const Shape& shape = op->shape("alpha");
   const Dim count = product(shape);
@@ -188,6 +172,22 @@ bool has_usual_gates(const Op& op) {
 }
 
 }  // namespace
+
+Code layer_norm(Call& op) {
+  Code layer;
+  if (has_weights(*op)) {
+    const Ints shape = fixed(op->shape("gamma"));
+    const Code features = setting("features", shape.size() == 1 ? std::to_string(shape[0]) : attribute_literal(shape));
+    layer = op->has("beta")
+                ? norm_layer(op, "nn.LayerNorm", {features})
+                : op.layer("nn.LayerNorm", {features, epsilon(op), op("{no_bias}")}, {op.slot("gamma", "weight")});
+  }
+  return applied(op, layer, [&] {
+    const Codes sizes = map(iota(op->axis(), op->rank()), [&](int64_t axis) { return op.size(axis); });
+    return op("F.layer_norm({x}, [{}], {})",
+              {listed(sizes), listed({keyword("weight", op["gamma"]), keyword("bias", op["beta"]), epsilon(op)})});
+  });
+}
 
 Code per_axis(const Ints& values) {
   return values == Ints(values.size(), values.at(0)) ? std::to_string(values[0]) : tuple(integer_literals(values));
@@ -291,7 +291,6 @@ Rules layer_rules() {
       {&ops::batch_norm, batch_norm},
       {&ops::instance_norm, instance_norm},
       {&ops::group_norm, group_norm},
-      {&ops::layer_norm, layer_norm},
       {&ops::prelu, prelu},
   };
 }

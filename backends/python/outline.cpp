@@ -41,7 +41,8 @@ class Outliner {
         lifetimes_(variables.size()) {
     for (const int id : whole.parameters) lifetimes_[id].cover(-1);
     measure();
-    functions[Members::root] = {whole.parameters, body_of(Members::root, {0, static_cast<int>(statements_.size())})};
+    functions[Members::root] = {whole.parameters, body_of(Members::root, {0, static_cast<int>(statements_.size())}),
+                                whole.result_names};
   }
 
   std::map<int, Function> functions;
@@ -156,10 +157,7 @@ class Outliner {
     Function function = with_parameters({inputs.begin(), inputs.end()});
     for (Statement& statement : body_of(id, span)) function.body.push_back(std::move(statement));
     call.targets.assign(outputs.begin(), outputs.end());
-    const Codes results = map(call.targets, variable_code);
-    if (!results.empty())
-      function.body.push_back(
-          {.code = "return " + (results.size() > 4 ? tuple(results) : listed(results)), .kind = Kind::Effect});
+    if (!outputs.empty()) function.body.push_back(return_of(map(call.targets, variable_code)));
     call.code = invocation(member_code(id), map(function.parameters, variable_code));
     functions[id] = std::move(function);
     return call;

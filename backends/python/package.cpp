@@ -71,7 +71,8 @@ Code main_block(const Program& program, const Dialect& dialect) {
   const Sizes sizes = sample_sizes(program);
   const Codes samples =
       map(program.inputs(), [&](const Value* input) { return sample(dialect, input->type(), sizes); });
-  const Codes names = map(program.outputs(), [](const Program::Output& output) { return string_literal(output.name); });
+  const Codes names =
+      map(program.outputs(), [](const Program::Output& output) { return string_literal(to_name(output.name)); });
   Code text = "\n\ndef sample_inputs():\n" + laid_out("return [" + listed(samples) + "]", 1);
   if (dialect.words.contains("input_spec")) {
     const Codes specs = map(program.inputs(), [&](const Value* input) { return input_spec(dialect, input->type()); });
@@ -79,8 +80,9 @@ Code main_block(const Program& program, const Dialect& dialect) {
   }
   text += "\n\nif __name__ == \"__main__\":\n" + laid_out("names = [" + listed(names) + "]", 1);
   text += laid_out(fill(names.size() == 1 ? "outputs = [{}]" : "outputs = {}", {"load()(*sample_inputs())"}), 1);
-  return text +
-         "    for name, output in zip(names, outputs, strict=True):\n        print(ascii(name), output, sep=\": \")\n";
+  const bool are_tensors = std::ranges::all_of(types_of(program.body().outputs()), &Type::is_tensor);
+  text += laid_out("for name, output in zip(names, outputs, strict=True):", 1);
+  return text + laid_out(are_tensors ? "print(name, output.dtype, list(output.shape))" : "print(name, output)", 2);
 }
 
 /// The sources of the definitions that `used` calls for, which gains what they use in turn.

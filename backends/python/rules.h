@@ -17,6 +17,7 @@ Code wrapped_indices(Call& op, std::string_view operand, int64_t axis);
 Code subscript(const Code& tensor, int64_t axis, const Code& index);
 /// A reduction by the method `name`, which takes any number of axes. Some methods give int64 for any integers.
 Code reduction(Call& op, std::string_view name);
+Code layer_norm(Call& op);
 /// The lookup of a gather in an `nn.Embedding`, if it is one.
 Code embedding(Call& op);
 /// The padding of a window, if it is fixed and the same on both sides.

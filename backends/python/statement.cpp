@@ -34,9 +34,19 @@ void remove_unread(Statements& statements, Counts& counts) {
   std::erase_if(statements, [](const Statement& statement) { return statement.code.empty(); });
 }
 
-/// About how wide code will be, once its variables have names.
-std::size_t width_of(const Code& code) {
-  return replace_ids(code, Mark::Variable, [](int) { return "name"; }).size();
+std::size_t count_of(std::string_view part, std::string_view text) {
+  std::size_t count = 0;
+  for (std::size_t at = text.find(part); at != std::string_view::npos; at = text.find(part, at + 1)) ++count;
+  return count;
+}
+
+/// `a, b = f()` and `return a, b`  =>  `return f()`
+void return_directly(Statements& statements) {
+  if (statements.size() < 2) return;
+  Statement& last = statements[statements.size() - 2];
+  if (last.targets.size() < 2 || statements.back().code != return_of(map(last.targets, variable_code)).code) return;
+  last = return_of({last.code});
+  statements.pop_back();
 }
 
 bool is_copy(const Statement& statement) {
@@ -68,6 +78,12 @@ class Inliner {
  private:
   static constexpr std::size_t widest = 72;
 
+  /// Short, once its variables have names, and with two layers at most.
+  bool is_readable(const Code& code) const {
+    const auto likely_name = [&](int id) { return (*variables_)[id].hint.empty() ? "out" : (*variables_)[id].hint; };
+    return replace_ids(code, Mark::Variable, likely_name).size() <= widest && count_of("self.", code) <= 2;
+  }
+
   void absorb_into(Statement& reader, std::unordered_map<int, Statement*>& movable) {
     for (const int id : variables_in(reader.code)) {
       const auto found = movable.find(id);
@@ -76,12 +92,11 @@ class Inliner {
       Code merged = replace_ids(reader.code, Mark::Variable,
                                 [&](int each) { return each == id ? expression : variable_code(each); });
       const Variable& absorbed = (*variables_)[id];
-      const bool is_readable = !absorbed.is_named && width_of(merged) <= widest;
-      if (is_readable || is_copy(reader) || is_copy(*found->second)) {
+      if ((!absorbed.is_named && is_readable(merged)) || is_copy(reader) || is_copy(*found->second)) {
         reader.code = std::move(merged);
         expression.clear();
         Variable* target = reader.targets.size() == 1 ? &(*variables_)[reader.targets[0]] : nullptr;
-        if (target && target->hint.empty() && target->role == absorbed.role) target->hint = absorbed.hint;
+        if (target && target->hint.empty() && target->is_like(absorbed)) target->hint = absorbed.hint;
       }
       movable.erase(found);
     }
@@ -98,11 +113,19 @@ void walk(const Statement& statement, const std::function<void(const Statement&)
   for (const Statement& inner : statement.body) walk(inner, visit);
 }
 
+Statement return_of(const Codes& values) {
+  return {.code = "return " + (values.size() > 4 || values.empty() ? tuple(values) : listed(values)),
+          .kind = Kind::Effect};
+}
+
 void remove_unread(Statements& statements) {
   Counts counts(statements);
   remove_unread(statements, counts);
 }
 
-void inline_short(Statements& statements, Variables& variables) { Inliner(statements, variables).run(statements); }
+void inline_short(Statements& statements, Variables& variables) {
+  Inliner(statements, variables).run(statements);
+  return_directly(statements);
+}
 
 }  // namespace graphmill::python

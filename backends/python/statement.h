@@ -20,6 +20,11 @@ struct Variable {
   Role role = Role::Plain;
   Type type;  // of a tensor; of FloatType, a scalar of the type as converted
   Dim size;   // of a Size
+
+  /// Whether a name that suits one suits the other.
+  bool is_like(const Variable& other) const {
+    return role == other.role && type.is_tensor() && other.type.holds(type.dtype());
+  }
 };
 using Variables = std::vector<Variable>;
 
@@ -49,6 +54,8 @@ void walk(const Statement& statement, const std::function<void(const Statement&)
 
 inline Code variable_code(int id) { return marked(Mark::Variable, id); }
 inline std::vector<int> variables_in(std::string_view code) { return marked_ids(code, Mark::Variable); }
+
+Statement return_of(const Codes& values);
 
 /// Drops the pure statements whose targets nothing reads.
 void remove_unread(Statements& statements);

@@ -70,7 +70,7 @@ Code broadcast_to(Call& op) {
       return op(general);
     }
   }
-  return sizes.empty() ? op["x"] : op("{x}.expand({})", {op.use("sizes", {listed(sizes)})});
+  return sizes == Codes(op->rank(), "-1") ? op["x"] : op("{x}.expand({})", {op.use("sizes", {listed(sizes)})});
 }
 
 /// Python clamps the ends of a slice as the op does, as long as it runs forwards.
@@ -249,7 +249,7 @@ Rules tensor_rules() {
       {&ops::reduce_mean, [](Call& op) { return is_float(op->dtype()) ? reduction(op, "mean") : ""; }},
       {&ops::reduce_prod,
        [](Call& op) {
-         return op->is_constant("axes") ? product_over_axes(op) : op("product({x}, [{*axes}], {keep_dims})");
+         return op->is_constant("axes") ? product_over_axes(op) : op("product_over({x}, [{*axes}], {keep_dims})");
        }},
       {&ops::reduce_argmax, position_of("argmax")},
       {&ops::reduce_argmin, position_of("argmin")},

@@ -64,6 +64,11 @@ bool is_module_weight(const Value& value) {
   return value.constant() && is_chosen_name(name) && contains(name, '.');
 }
 
+bool is_named_weight(const Value& value) {
+  return value.constant() && value.constant()->size() > 0 && is_float(value.dtype()) && value.rank() > 0 &&
+         is_chosen_name(value.weight_name);
+}
+
 Weights::Weights(const Dialect& dialect, const Values& constants) : members(dialect), dialect_(&dialect) {
   for (const Value* constant : constants) {
     if (is_module_weight(*constant)) names_.insert(constant->weight_name);
@@ -121,7 +126,8 @@ Code Weights::tensor(const Value& constant, const Op* reader) {
   const MemberPath path = is_chosen_name(constant.weight_name)
                               ? steps_of(constant.weight_name)
                               : joined(reader ? scope_of(*reader) : MemberPath(), {trains ? "weight" : "constant"});
-  const Code shape = setting("shape", attribute_literal(fixed(constant.shape())));
+  const Code shape =
+      setting(trains && path.back() == "bias" ? "bias_shape" : "shape", attribute_literal(fixed(constant.shape())));
   const Code dtype = constant.dtype() == DType::Float32 ? "" : keyword("dtype", dialect_->dtype(constant.dtype()));
   const Code constructor = dialect_->use(trains ? "parameter" : "buffer", {shape, dtype});
   const int id = members.add(path, trains ? Kind::Parameter : Kind::Buffer, constructor, {{"", *constant.constant()}});

@@ -17,6 +17,9 @@ bool is_chosen_name(std::string_view name);
 /// A constant that its source names as a weight of some module.
 bool is_module_weight(const Value& value);
 
+/// A float constant that is worth keeping as a tensor however small it is, since it has a name and is not a scalar.
+bool is_named_weight(const Value& value);
+
 /// One weight of a layer.
 struct Slot {
   const Value* value;

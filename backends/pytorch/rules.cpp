@@ -169,6 +169,7 @@ Rules rules() {
 
       {&ops::max_pool, max_pool},
       {&ops::avg_pool, avg_pool},
+      {&ops::layer_norm, layer_norm},
       {&ops::rms_norm, rms_norm},
       {&ops::resize, interpolation},
       {&ops::resample, resample},
