@@ -1,5 +1,6 @@
 #include "backends/program/backend.h"
 
+#include "backends/program/app/adapt.h"
 #include "backends/program/dimensions.h"
 #include "backends/program/integers.h"
 #include "backends/program/lists.h"
@@ -30,7 +31,8 @@ Legality legality_for(const Context& context) {
 
 bool make_legal(Program& program, const Legality& legality, const Settings& /*options*/, const Context& context) {
   const int64_t bound = integer_bound(context);
-  bool changed = bound_dimensions(program, context.log);
+  bool changed = adapt_to_apps(program, context);
+  changed |= bound_dimensions(program, context.log);
   changed |= unpack_known_lists(program);
   changed |= remove_dead_code(program);
   changed |= legalise(program, legality);
@@ -49,10 +51,11 @@ Backend program_backend() {
       .name = "program",
       .description = "Core ML package (ML Program)",
       .extension = ".mlpackage",
-      .flags = {{"target", "iOS17",
-                 "The oldest system to run on: iOS15 to iOS18 and iOS26, or macOS12 to macOS15 and macOS26"},
-                {"integer-bound", default_integer_bound,
-                 "The largest magnitude of an integer input, from which it is proved that 32 bits suffice"}},
+      .flags = joined({{"target", "iOS17",
+                        "The oldest system to run on: iOS15 to iOS18 and iOS26, or macOS12 to macOS15 and macOS26"},
+                       {"integer-bound", default_integer_bound,
+                        "The largest magnitude of an integer input, from which it is proved that 32 bits suffice"}},
+                      app_flags()),
       .flag_defaults = {{"precision", "float16"}},
       .legality = legality_for,
       .legalise = make_legal,

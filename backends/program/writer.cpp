@@ -3,6 +3,7 @@
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
+#include "backends/program/app/describe.h"
 #include "backends/program/messages.h"
 #include "ops/control.h"
 #include "proto/model.pb.h"
@@ -259,6 +260,7 @@ void write_package(const Program& program, const Forms& forms, const Path& packa
   coreml::WeightFile weights;
   FunctionWriter(forms, names, weights, (*model.mutable_mlprogram()->mutable_functions())["main"])
       .write(program, interface);
+  describe_for_apps(model, program, names);
   coreml::write_package(package, serialised(model), weights);
 }
 

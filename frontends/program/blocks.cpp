@@ -110,9 +110,7 @@ void BlockReader::read_classifier(const mil::Operation& op, const Node& node) {
   const Expr scores = node["probabilities"];
   require(!surely_differ(product(scores.shape()), std::ssize(*classes)), "has {} for the scores {}",
           counted(classes->size(), "label"), scores.type());
-  label_names_.push_back(op.outputs(0).name());
-  mark(builder_.program(), op.outputs(1).name(),
-       Classifier{label_names_.back(), *classes, node.declared().is_tensor()});
+  classifier_ = Classifier{op.outputs(0).name(), op.outputs(1).name(), *classes, node.declared().is_tensor()};
   define(op.outputs(1).name(), scores.get());
 }
 
@@ -138,7 +136,11 @@ void BlockReader::define_results(const mil::Operation& op, const Node& node, con
 std::vector<Program::Output> BlockReader::outputs(const mil::Block& block) const {
   std::vector<Program::Output> outputs;
   for (const std::string& name : block.outputs()) {
-    if (!contains(label_names_, name)) outputs.push_back({name, at("outputs", [&] { return &value(name); })});
+    if (classifier_ && name == classifier_->label_name) continue;
+    auto& [shown, result] = outputs.emplace_back(name, at("outputs", [&] { return &value(name); }));
+    if (!classifier_ || name != classifier_->dictionary_name) continue;
+    if (!contains(block.outputs(), result->name)) shown = result->name;
+    mark(builder_.program(), shown, *classifier_);
   }
   return outputs;
 }

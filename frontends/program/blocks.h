@@ -25,7 +25,7 @@ class BlockReader {
   /// For a state, what it holds now.
   Value& value(const std::string& name) const;
   void read_ops(const mil::Block& block);
-  /// The outputs of the function. A classifier gives its scores, under the name of its dictionary.
+  /// The outputs of the function. A classifier gives the tensor of its scores, in place of its dictionary.
   std::vector<Program::Output> outputs(const mil::Block& block) const;
 
  private:
@@ -44,7 +44,7 @@ class BlockReader {
   Dialect dialect_;
   Table importers_ = builtin_importers();
   std::vector<std::unordered_map<std::string, Binding>> scopes_;
-  Texts label_names_;
+  std::optional<Classifier> classifier_;
 };
 
 }  // namespace graphmill::from_program

@@ -34,7 +34,8 @@ std::optional<Classifier> classifier_at(const Program& program, const std::strin
   const JsonNode& json = *found;
   const bool is_numeric = json["numeric"].boolean();
   const auto label = [&](const JsonNode& item) { return is_numeric ? fmt::to_string(item.integer()) : item.string(); };
-  return Classifier{json["label"].string(), map(json["classes"].items(), label), is_numeric};
+  return Classifier{json["label"].string(), json["dictionary"].string(), map(json["classes"].items(), label),
+                    is_numeric};
 }
 
 void mark(Program& program, const std::string& input, const Image& image) {
@@ -43,7 +44,8 @@ void mark(Program& program, const std::string& input, const Image& image) {
 
 void mark(Program& program, const std::string& output, const Classifier& classifier) {
   Json json = Json::object();
-  json.set("label", classifier.label_name).set("numeric", classifier.has_numeric_classes);
+  json.set("label", classifier.label_name).set("dictionary", classifier.dictionary_name);
+  json.set("numeric", classifier.has_numeric_classes);
   program.metadata[std::string(classifier_key_prefix) + output] = json.set("classes", classifier.classes).one_line();
 }
 

@@ -31,12 +31,17 @@ struct Image {
 /// An output with a score for each class. Apps see a dictionary in its place, after the best class.
 struct Classifier {
   std::string label_name = "classLabel";
+  std::string dictionary_name = "classLabel_probs";
   Texts classes;
   bool has_numeric_classes = false;
 };
 
 inline constexpr std::string_view image_key_prefix = "graphmill.image.";
 inline constexpr std::string_view classifier_key_prefix = "graphmill.classifier.";
+
+inline bool is_app_feature(std::string_view key) {
+  return key.starts_with(image_key_prefix) || key.starts_with(classifier_key_prefix);
+}
 
 std::optional<Image> image_at(const Program& program, const std::string& input);
 std::optional<Classifier> classifier_at(const Program& program, const std::string& output);
