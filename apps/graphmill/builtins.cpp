@@ -1,11 +1,13 @@
 #include "apps/graphmill/builtins.h"
 
 #include "backends/dot/dot.h"
+#include "backends/json/backend.h"
 #include "backends/mil/mil.h"
 #include "backends/onnx/backend.h"
 #include "backends/paddle/paddle.h"
 #include "backends/program/backend.h"
 #include "backends/pytorch/pytorch.h"
+#include "frontends/json/frontend.h"
 #include "frontends/mil/mil.h"
 #include "frontends/onnx/frontend.h"
 #include "frontends/program/frontend.h"
@@ -19,6 +21,7 @@ void add_frontends(Registry& registry) {
   // The first one takes the files that none recognises, and says what they are.
   registry.frontends.add(onnx_frontend());
   registry.frontends.add(mil_frontend());
+  registry.frontends.add(json_frontend());
   registry.frontends.add(program_frontend());
 
   registry.frontends.add_alias({"milinternal", "mil"});
@@ -37,6 +40,7 @@ void add_pipelines(Registry& registry) {
 
 void add_backends(Registry& registry) {
   registry.backends.add(program_backend());
+  registry.backends.add(json_backend());
   registry.backends.add(mil_backend());
   registry.backends.add(pytorch_backend());
   registry.backends.add(paddle_backend());

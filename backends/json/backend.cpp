@@ -1,0 +1,188 @@
+#include "backends/json/backend.h"
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "formats/json_graph.h"
+#include "formats/safetensors.h"
+#include "support/text.h"
+
+namespace graphmill {
+namespace {
+
+/// Text has one NaN, so any other stays in binary.
+bool fits_in_text(const Constant& constant) {
+  constexpr int64_t most_elements = 32;
+  if (constant.size() > most_elements) return false;
+  if (!is_float(constant.dtype())) return true;
+  const Tensor tensor = constant.load();
+  Reals values = tensor.values<double>();
+  std::ranges::replace_if(values, [](double value) { return std::isnan(value); }, NAN);
+  return Tensor::of(tensor.shape(), values).cast(tensor.dtype()) == tensor;
+}
+
+bool is_literal(const Value& value) {
+  return value.constant() && value.name.empty() && value.weight_name.empty() && value.has_one_use() &&
+         fits_in_text(*value.constant());
+}
+
+Json symbols_json(const Program& program) {
+  Json dims = Json::object();
+  for (const Symbol& symbol : program.symbols()) {
+    Json range = Json::object();
+    if (!symbol.sizes.empty()) {
+      range.set("sizes", symbol.sizes);
+    } else {
+      if (symbol.min > 0) range.set("min", symbol.min);
+      if (symbol.is_bounded()) range.set("max", symbol.max);
+    }
+    if (!range.empty()) dims.set(dim_name(symbol), range);
+  }
+  return dims;
+}
+
+void set_unless_empty(Json& object, std::string_view key, Json value) {
+  if (!value.empty()) object.set(key, std::move(value));
+}
+
+class Writer {
+ public:
+  void write(const Program& program, const Path& path) {
+    Json graph = Json::object().set("graphmill", json_graph_version);
+    Json metadata = Json::object();
+    for (const auto& [key, value] : program.metadata) metadata.set(key, value);
+    set_unless_empty(graph, "metadata", metadata);
+    set_unless_empty(graph, "dims", symbols_json(program));
+    graph.set("inputs", map(program.inputs(), [&](const Value* input) { return input_json(*input); }));
+
+    Json constants = Json::object();
+    for (const Value* value : program.constants()) {
+      if (!is_literal(*value)) constants.set(id_of(*value), constant_json(*value));
+    }
+    const Path weights_path = Path(path) += ".safetensors";
+    if (!weights_.empty()) {
+      write_safetensors(weights_path, weights_);
+      graph.set("weights", weights_path.filename().string());
+    }
+    set_unless_empty(graph, "constants", std::move(constants));
+    graph.set("ops", ops_json(program.body()));
+    graph.set("outputs", map(program.outputs(), [&](const Program::Output& output) { return output_json(output); }));
+    set_unless_empty(graph, "names", true_names_);
+    write_file(path, graph.dump());
+  }
+
+ private:
+  /// A value goes by its own name where that is free and safe, and otherwise by a number.
+  const std::string& id_of(const Value& value) {
+    const auto [entry, is_new] = ids_.try_emplace(&value, value.name);
+    const std::string& name = value.name;
+    const bool usable = !name.empty() && !is_anonymous(name) && printable(name) == name && !name.starts_with("__");
+    if (is_new && !(usable && taken_.insert(name).second)) {
+      entry->second = fmt::format("%{}", numbered_++);
+      if (!name.empty()) true_names_.set(entry->second, name);
+    }
+    return entry->second;
+  }
+
+  Json ids_json(const Values& values) {
+    return map(values, [&](const Value* value) { return id_of(*value); });
+  }
+
+  Json value_json(const Value* value, OperandSpec::Role role = OperandSpec::Role::Any) {
+    if (!value) return {};
+    if (!is_literal(*value)) return id_of(*value);
+    const Tensor tensor = value->constant()->load();
+    const bool goes_bare = role == OperandSpec::Role::Index && tensor.dtype() == DType::Int64 && tensor.rank() <= 1;
+    return goes_bare ? elements_json(tensor) : tensor_json(tensor);
+  }
+
+  Json values_json(const Values& values) {
+    return map(values, [&](const Value* value) { return value_json(value); });
+  }
+
+  Json input_json(const Value& input) {
+    Json object = Json::object().set("name", id_of(input));
+    add_type(object, input.type());
+    return object;
+  }
+
+  Json output_json(const Program::Output& output) {
+    if (!is_literal(*output.value) && id_of(*output.value) == output.name) return output.name;
+    return Json::object().set("name", output.name).set("value", value_json(output.value));
+  }
+
+  Json constant_json(const Value& value) {
+    Json object = Json::object();
+    if (fits_in_text(*value.constant())) {
+      object = tensor_json(value.constant()->load());
+    } else {
+      add_type(object, value.type());
+      weights_.emplace(id_of(value), *value.constant());
+    }
+    if (value.weight_name != value.name) object.set("weight_name", value.weight_name);
+    return object;
+  }
+
+  Json operands_json(const Op& op) {
+    if (op.def().is_opaque()) return values_json(op.operands());
+    Json operands = Json::object();
+    for (const OperandSpec& spec : op.def().operands) {
+      if (spec.count == OperandSpec::Count::Many) {
+        set_unless_empty(operands, spec.name, values_json(op.variadic_operands()));
+      } else if (op.has(spec.name)) {
+        operands.set(spec.name, value_json(op.operand(spec.name), spec.role));
+      }
+    }
+    return operands;
+  }
+
+  Json block_json(const Block& block) {
+    Json object = Json::object();
+    set_unless_empty(object, "inputs", ids_json(block.inputs()));
+    object.set("ops", ops_json(block));
+    return object.set("outputs", values_json(block.outputs()));
+  }
+
+  Json op_json(const Op& op) {
+    Json object = Json::object().set("op", op.name());
+    if (!op.origin().name.empty()) object.set("name", op.origin().name);
+    if (!op.origin().type.empty()) object.set("source_type", op.origin().type);
+    set_unless_empty(object, "inputs", operands_json(op));
+    set_unless_empty(object, "attributes", attributes_json(op.attributes(), op.def()));
+    object.set("outputs", ids_json(op.results()));
+    if (op.def().is_opaque()) {
+      object.set("output_types", map(op.results(), [](const Value* result) {
+                   Json type = Json::object();
+                   add_type(type, result->type());
+                   return type;
+                 }));
+    }
+    set_unless_empty(object, "blocks", map(op.blocks(), [&](const auto& block) { return block_json(*block); }));
+    return object;
+  }
+
+  Json ops_json(const Block& block) {
+    Json ops = Json::array();
+    for (const Op& op : block) ops.push(op_json(op));
+    return ops;
+  }
+
+  std::unordered_map<const Value*, std::string> ids_;
+  std::unordered_set<std::string> taken_;
+  int64_t numbered_ = 0;
+  Json true_names_ = Json::object();
+  NamedConstants weights_;
+};
+
+}  // namespace
+
+Backend json_backend() {
+  return {
+      .name = "json",
+      .description = "A graph in graphmill's JSON format",
+      .extension = ".json",
+      .write = [](const Program& program, const Path& output, const Context&) { Writer().write(program, output); },
+  };
+}
+
+}  // namespace graphmill

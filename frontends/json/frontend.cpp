@@ -1,0 +1,42 @@
+#include "frontends/json/frontend.h"
+
+#include "convert/side_files.h"
+#include "formats/json_graph.h"
+#include "frontends/json/reader.h"
+
+namespace graphmill {
+namespace {
+
+/// Whatever the encoding, and after any comment. ONNX's own JSON has been recognised before we are asked.
+bool recognises(const Path& model, std::string_view head) {
+  std::string ascii;
+  std::ranges::copy_if(head, std::back_inserter(ascii), [](char c) { return c > ' ' && c <= '~'; });
+  const bool starts_as_json = ascii.starts_with("{\"") || ascii.starts_with("{/") || ascii.starts_with('/');
+  const bool has_our_key = lower_case(ascii).find("\"graphmill\":") != std::string::npos;
+  return (starts_as_json && has_our_key) || lower_case(model.extension().string()) == ".json";
+}
+
+Program load(const Path& model, InputShapes& shapes, const Context& context) {
+  const JsonNode graph = JsonNode::read(model, ExitStatus::BadModel);
+  const auto version = graph.find("graphmill");
+  if (!version) graph.fail("this is not a graph: it lacks \"graphmill\": {} (docs/json-graphs.md)", json_graph_version);
+  if (version->integer() != json_graph_version) {
+    version->fail("this release reads version {} of the format, not {}", json_graph_version, version->integer());
+  }
+  const auto name = graph.find("weights");
+  if (!name) return from_json::read_graph(graph, {}, context.ops, shapes);
+  const std::string relative = name->string();
+  const Path file = name->blame([&] { return path_inside(model.parent_path(), relative); });
+  const NamedConstants weights = name->blame([&] { return read_safetensors(file); });
+  Program program = from_json::read_graph(graph, weights, context.ops, shapes);
+  note_side_file(program, file);
+  return program;
+}
+
+}  // namespace
+
+Frontend json_frontend() {
+  return {.name = "json", .description = "A graph in graphmill's JSON format", .recognises = recognises, .load = load};
+}
+
+}  // namespace graphmill

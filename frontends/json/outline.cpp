@@ -1,0 +1,106 @@
+#include "frontends/json/outline.h"
+
+#include <queue>
+#include <unordered_map>
+
+#include "support/lists.h"
+#include "support/text.h"
+
+namespace graphmill::from_json {
+namespace {
+
+using Nodes = std::vector<JsonNode>;
+using Step = Outline::Step;
+
+Step read_step(const JsonNode& node) {
+  node.check_keys({"op", "name", "source_type", "inputs", "attributes", "outputs", "output_types", "blocks"});
+  Step step{node, items_of(node, node.find("outputs") ? "outputs" : "name")};
+  for (const JsonNode& block : items_of(node, "blocks")) {
+    block.check_keys({"inputs", "ops", "outputs"});
+    step.blocks.emplace_back(block);
+  }
+  return step;
+}
+
+/// The names that an op reads, those in its blocks included.
+Nodes names_read(const Step& step) {
+  Nodes names;
+  if (const auto inputs = step.node.find("inputs")) {
+    for (const JsonNode& operand : inputs->is_object() ? inputs->members() : inputs->one_or_more()) {
+      std::ranges::copy_if(operand.one_or_more(), std::back_inserter(names), &JsonNode::is_string);
+    }
+  }
+  for (const Outline& block : step.blocks) names = joined(std::move(names), block.free);
+  return names;
+}
+
+/// Every op that is left waits for another that is left, so following them must come round.
+[[noreturn]] void fail_cycle(const std::vector<Step>& steps, const std::vector<Ints>& sources, const Ints& waits) {
+  const auto is_left = [&](int64_t step) { return waits[step] > 0; };
+  std::vector<bool> seen(steps.size());
+  int64_t step = 0;
+  while (!is_left(step)) ++step;
+  for (; !seen[step]; step = *std::ranges::find_if(sources[step], is_left)) seen[step] = true;
+  steps[step].node.fail("{} depends on itself; a graph may have no cycle, so use a loop op",
+                        quote(steps[step].results.at(0).string()));
+}
+
+std::vector<Step> sorted(std::vector<Step> steps, const std::vector<Ints>& sources) {
+  std::vector<Ints> users(steps.size());
+  Ints waits(steps.size());
+  std::priority_queue<int64_t, Ints, std::greater<>> ready;
+  for (int64_t step = 0; step < std::ssize(steps); ++step) {
+    for (const int64_t source : sources[step]) users[source].push_back(step);
+    waits[step] = std::ssize(sources[step]);
+    if (waits[step] == 0) ready.push(step);
+  }
+  std::vector<Step> order;
+  while (!ready.empty()) {
+    const int64_t step = ready.top();
+    ready.pop();
+    order.push_back(std::move(steps[step]));
+    for (const int64_t user : users[step]) {
+      if (--waits[user] == 0) ready.push(user);
+    }
+  }
+  if (order.size() < steps.size()) fail_cycle(steps, sources, waits);
+  return order;
+}
+
+}  // namespace
+
+Nodes items_of(const JsonNode& object, std::string_view key) {
+  const auto list = object.find(key);
+  return list ? list->one_or_more() : Nodes();
+}
+
+Outline::Outline(const JsonNode& block) : node(block), steps(map(items_of(block, "ops"), read_step)) {
+  constexpr int64_t no_step = -1;
+  std::unordered_map<std::string, int64_t> makers;
+  const auto define = [&](const JsonNode& name, int64_t step) {
+    if (!makers.emplace(name.string(), step).second) name.fail("{} is defined twice", quote(name.string()));
+  };
+  inputs = map(items_of(block, "inputs"), [](const JsonNode& in) { return in.is_object() ? in["name"] : in; });
+  for (const JsonNode& name : inputs) define(name, no_step);
+  for (int64_t step = 0; step < std::ssize(steps); ++step) {
+    for (const JsonNode& name : steps[step].results) define(name, step);
+  }
+
+  std::vector<Ints> sources(steps.size());
+  for (std::size_t step = 0; step < steps.size(); ++step) {
+    for (const JsonNode& name : names_read(steps[step])) {
+      const auto maker = makers.find(name.string());
+      if (maker == makers.end()) {
+        free.push_back(name);
+      } else if (maker->second != no_step) {
+        sources[step].push_back(maker->second);
+      }
+    }
+  }
+  for (const JsonNode& output : items_of(block, "outputs")) {
+    if (output.is_string() && !makers.contains(output.string())) free.push_back(output);
+  }
+  steps = sorted(std::move(steps), sources);
+}
+
+}  // namespace graphmill::from_json

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "formats/json.h"
+
+namespace graphmill::from_json {
+
+/// The ops of a graph or a block, in an order in which they can run. Of those that are ready, the one that the file
+/// lists first goes first, which keeps ops with effects in their order.
+struct Outline {
+  struct Step {
+    JsonNode node;
+    std::vector<JsonNode> results;  // their names
+    std::vector<Outline> blocks;
+  };
+
+  explicit Outline(const JsonNode& block);
+
+  JsonNode node;
+  std::vector<Step> steps;
+  std::vector<JsonNode> inputs;  // their names
+  std::vector<JsonNode> free;    // names that it reads and does not define
+};
+
+/// The items of a list that may be left out.
+std::vector<JsonNode> items_of(const JsonNode& object, std::string_view key);
+
+}  // namespace graphmill::from_json
