@@ -10,7 +10,7 @@ include(cmake/layer.cmake)
 add_subdirectory(proto)
 
 # From the bottom up: a folder may include only what it names here.
-graphmill_layer(lib/support PUBLIC fmt::fmt)
+graphmill_layer(lib/support PUBLIC fmt::fmt PRIVATE ${GRAPHMILL_XXHASH})
 graphmill_layer(lib/tensor OPTIMISED PUBLIC lib_support PRIVATE hwy::hwy TBB::tbb ${CMAKE_DL_LIBS})
 graphmill_layer(lib/ir PUBLIC lib_tensor)
 graphmill_layer(lib/formats PUBLIC lib_ir PRIVATE nlohmann_json::nlohmann_json ONNX::onnx_proto ZLIB::ZLIB events_proto absl::crc32c)

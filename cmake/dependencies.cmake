@@ -7,6 +7,7 @@ find_package(ONNX REQUIRED)
 find_package(re2 REQUIRED)
 find_package(TBB REQUIRED)
 find_package(ZLIB REQUIRED)
+find_library(GRAPHMILL_XXHASH xxhash REQUIRED)
 
 # ONNX's headers call into protobuf, which its targets do not say.
 target_link_libraries(ONNX::onnx_proto INTERFACE protobuf::libprotobuf)

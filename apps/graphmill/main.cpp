@@ -1,5 +1,7 @@
 #include <sys/resource.h>
 
+#include <csignal>
+
 #include "apps/graphmill/builtins.h"
 #include "apps/graphmill/commands/command_line.h"
 
@@ -18,6 +20,7 @@ void allow_many_open_files() {
 int main(int count, char** words) {
   using namespace graphmill;
   allow_many_open_files();
+  std::signal(SIGXFSZ, SIG_IGN);  // a limit on the size of files is an error like a full disk
   const Registry registry = builtin_registry();
   const std::vector<Command> commands{
       convert_command(registry), run_command(registry),  verify_command(registry),

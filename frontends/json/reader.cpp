@@ -37,7 +37,8 @@ std::vector<std::optional<JsonNode>> operand_nodes(const JsonNode& op, const OpD
   std::vector<std::optional<JsonNode>> nodes;
   const auto inputs = op.find("inputs");
   if (!inputs || !inputs->is_object()) {
-    for (const JsonNode& node : items_of(op, "inputs")) nodes.push_back(node.is_null() ? std::nullopt : std::optional(node));
+    for (const JsonNode& node : items_of(op, "inputs"))
+      nodes.push_back(node.is_null() ? std::nullopt : std::optional(node));
     return nodes;
   }
   inputs->check_keys(map(def.operands, [](const OperandSpec& spec) { return std::string(spec.name); }));
@@ -53,7 +54,8 @@ std::vector<std::optional<JsonNode>> operand_nodes(const JsonNode& op, const OpD
 
 class Reader {
  public:
-  Reader(const NamedConstants& weights, const OpTable& ops, InputShapes& shapes) : weights_(weights), ops_(ops), shapes_(shapes) {}
+  Reader(const NamedConstants& weights, const OpTable& ops, InputShapes& shapes)
+      : weights_(weights), ops_(ops), shapes_(shapes) {}
 
   Program read(const JsonNode& graph) && {
     for (const JsonNode& entry : members_of(graph, "metadata")) program_.metadata[entry.key()] = entry.text();
@@ -201,7 +203,8 @@ class Reader {
     const OpDef& def = find_def(node);
     const Operands operands = read_operands(node, def);
     const Attributes attributes = node.find("attributes") ? read_attributes(node["attributes"], def) : Attributes();
-    const Types types = map(items_of(node, "output_types"), [&](const JsonNode& type) { return read_result_type(type); });
+    const Types types =
+        map(items_of(node, "output_types"), [&](const JsonNode& type) { return read_result_type(type); });
     const auto bodies = map(step.blocks, [&](const Outline& block) -> Builder::Body {
       return [&](const Exprs& inputs) { return build_block(block, inputs); };
     });

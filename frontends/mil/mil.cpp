@@ -1,5 +1,6 @@
 #include "frontends/mil/mil.h"
 
+#include "convert/side_files.h"
 #include "formats/safetensors.h"
 #include "formats/text_file.h"
 #include "ir/text/parser.h"
@@ -18,7 +19,9 @@ Program load(const Path& model, InputShapes& shapes, const Context& context) {
   const auto add_input = [&](Program& program, const std::string& name, const Type& type) -> Value& {
     return shapes.add_input(program, name, type);
   };
-  return parse_program({read_text_file(model), model.string(), context.ops, fetch, add_input});
+  Program program = parse_program({read_text_file(model), model.string(), context.ops, fetch, add_input});
+  if (weights) note_side_file(program, weights_file);
+  return program;
 }
 
 }  // namespace

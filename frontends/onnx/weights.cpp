@@ -68,6 +68,10 @@ std::shared_ptr<const InputFile> Weights::open(const std::string& location) {
   return file = InputFile::open(path);
 }
 
+std::vector<Path> Weights::external_files() const {
+  return map(external_, [&](const auto& entry) { return model_->path().parent_path() / entry.first; });
+}
+
 Constant Weights::read_elsewhere(const onnx::TensorProto& tensor) {
   const DType dtype = dtype_from_onnx(tensor.data_type());
   const Ints shape(tensor.dims().begin(), tensor.dims().end());

@@ -21,6 +21,9 @@ class Weights {
   Constant read(const onnx::TensorProto& tensor);
   Constant read(const onnx::SparseTensorProto& tensor);
 
+  /// The external files that have been opened so far.
+  std::vector<Path> external_files() const;
+
  private:
   Constant read_elsewhere(const onnx::TensorProto& tensor);
   std::shared_ptr<const InputFile> open(const std::string& location);

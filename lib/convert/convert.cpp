@@ -1,5 +1,6 @@
 #include "convert/convert.h"
 
+#include "convert/overwrite.h"
 #include "convert/verify/verify.h"
 #include "ir/text/printer.h"
 #include "ir/verifier.h"
@@ -96,6 +97,19 @@ Conversion::Conversion(const Registry& registry, Request request, Log log)
                           spelled_out(backend_->passes, registry), backend_->skips,
                           legalise_pass(*backend_, legality_)};
   plan_ = resolve(recipe_, defaults, registry.passes, log_);
+  find_sources();
+}
+
+void Conversion::find_sources() {
+  if (frontend_) report_.sources.push_back(request_.source.model);
+  if (!registry_->pipelines.find(request_.pipeline)) report_.sources.emplace_back(request_.pipeline);
+  // Whatever a flag or an option names may be read: labels, calibration data.
+  for (const Attribute& value : joined(map(flags_.given(), std::mem_fn(&NamedAttribute::value)),
+                                       map(recipe_.options, std::mem_fn(&Recipe::Option::value)))) {
+    std::error_code ignored;
+    const auto* text = value.get_if<std::string>();
+    if (text && std::filesystem::exists(*text, ignored)) report_.sources.emplace_back(*text);
+  }
 }
 
 void Conversion::ask_for_legality() {
@@ -110,13 +124,15 @@ std::string Conversion::pipeline_file() const { return to_pipeline_file(plan_, r
 Report Conversion::run() {
   if (!frontend_) fail_usage("no model is given");
   const Stopwatch stopwatch;
-  run(load(*frontend_, request_.source, context_));
+  show_progress(0, "reading");
+  run(load(*frontend_, request_.source, context_, &report_.sources));
   report_.seconds = stopwatch.seconds();
   return report_;
 }
 
 Report Conversion::run(Program program) {
   const Stopwatch stopwatch;
+  check_replaceable(request_.output, report_.sources, request_.force);
   report_.model = request_.source.model;
   report_.output = request_.output;
   report_.from = frontend_ ? frontend_->name : "";
@@ -139,13 +155,14 @@ Report Conversion::run(Program program) {
     for (const PassPipeline& stage : plan_.stages) transform(program, stage);
     check_legal(program, legality_);
   });
+  show_progress(report_.passes.size() + 1, "writing");
   StagedOutput output(request_.output);
   in_model(request_.source.model, [&] { backend_->write(program, output.path(), context_); });
   report_.output_bytes = size_on_disk(output.folder());
   report_.verification =
       in_model(request_.source.model, [&] { return check.run(*registry_, *backend_, plan_, program, output.path()); });
   if (report_.verification) report_.verification->require_passed();
-  output.commit();
+  commit(output);
 
   report_.inputs = input_ports(program);
   report_.outputs = output_ports(program);
@@ -155,9 +172,26 @@ Report Conversion::run(Program program) {
   return report_;
 }
 
+void Conversion::commit(StagedOutput& output) {
+  for (const auto& staged : std::filesystem::directory_iterator(output.folder())) {
+    report_.written.push_back(normal_output_path(request_.output).replace_filename(staged.path().filename()));
+    if (staged.path() != output.path()) check_replaceable(report_.written.back(), report_.sources, request_.force);
+  }
+  seal(output.path());
+  output.commit();
+  show_progress(SIZE_MAX, "");
+}
+
+void Conversion::show_progress(std::size_t done, std::string_view activity) const {
+  std::size_t total = 2 + plan_.rules.steps.size();
+  for (const PassPipeline& stage : plan_.stages) total += stage.steps.size();
+  if (on_progress) on_progress(done, total, activity);
+}
+
 void Conversion::transform(Program& program, const PassPipeline& pipeline) {
   pipeline.run(program, context_, [&](const PassRecord& record, const Program& result) {
     report_.passes.push_back(record);
+    show_progress(report_.passes.size() + 1, "rewriting");
     if (record.changed) examine(result, record.stage + " " + record.pass);
   });
 }

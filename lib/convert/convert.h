@@ -8,6 +8,8 @@
 
 namespace graphmill {
 
+class StagedOutput;
+
 /// What `graphmill convert` is asked to do.
 struct Request {
   Source source;
@@ -17,6 +19,7 @@ struct Request {
   Texts skip_passes;
   Texts pass_options;  // PASS.KEY=VALUE
   Attributes flags;    // registered ones, by name
+  bool force = false;  // see overwrite.h
   bool check_passes = false;
   Path dump_ir;
 };
@@ -31,6 +34,8 @@ class Conversion {
   /// The resolved stages, as a pipeline file.
   std::string pipeline_file() const;
 
+  const Path& output() const { return request_.output; }
+
   /// Loads the model, and converts it.
   Report run();
   /// Converts a program that was made some other way.
@@ -38,8 +43,15 @@ class Conversion {
   /// What has been done so far: after an error, too.
   const Report& report() const { return report_; }
 
+  /// Is told of each step of a run, and then of `done >= total`.
+  std::function<void(std::size_t done, std::size_t total, std::string_view activity)> on_progress;
+
  private:
   void ask_for_legality();
+  void find_sources();
+  void commit(StagedOutput& output);
+  /// Of the steps: loading, each pass, and writing.
+  void show_progress(std::size_t done, std::string_view activity) const;
   void transform(Program& program, const PassPipeline& pipeline);
   /// Dumps and checks the program, if that is asked for.
   void examine(const Program& program, const std::string& step) const;

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "convert/side_files.h"
 #include "rewrite/sweep.h"
 
 namespace graphmill {
@@ -44,10 +45,12 @@ Program load(const Registry& registry, const Source& source, const Log& log) {
   return load(frontend_for(registry, source, log), source, {registry.ops, log, Settings(registry.all_flags())});
 }
 
-Program load(const Frontend& frontend, const Source& source, const Context& context) {
+Program load(const Frontend& frontend, const Source& source, const Context& context, std::vector<Path>* side_files) {
   InputShapes shapes(source.dims, source.inputs);
   Program program = in_model(source.model, [&] { return frontend.load(source.model, shapes, context); });
   shapes.check_all_used();
+  const std::vector<Path> noted = take_side_files(program);
+  if (side_files) *side_files = joined(*side_files, noted);
   if (!source.outputs.empty()) cut(program, source.outputs);
   program.collect_garbage();
   return program;

@@ -31,6 +31,7 @@ const Frontend& frontend_for(const Registry& registry, const Source& source, con
 
 /// The model as imported, before any pass.
 Program load(const Registry& registry, const Source& source, const Log& log);
-Program load(const Frontend& frontend, const Source& source, const Context& context);
+Program load(const Frontend& frontend, const Source& source, const Context& context,
+             std::vector<Path>* side_files = nullptr);
 
 }  // namespace graphmill

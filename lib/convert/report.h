@@ -22,6 +22,8 @@ std::vector<Port> output_ports(const Program& program);
 struct Report {
   Path model;
   Path output;
+  std::vector<Path> sources;  // the files and folders that it read
+  std::vector<Path> written;  // the output and its side files
   std::string from;
   std::string to;
   std::vector<Port> inputs;  // as written

@@ -157,9 +157,8 @@ Tensor read_elements(const JsonNode& node, std::optional<DType> dtype) {
 
 Tensor read_tensor(const JsonNode& node) {
   node.check_keys({"dtype", "shape", "values", "weight_name"});
-  const Type type = read_type(node, [&](const std::string& name) -> Dim {
-    node.fail("a constant's sizes are numbers, not {}", quote(name));
-  });
+  const Type type = read_type(
+      node, [&](const std::string& name) -> Dim { node.fail("a constant's sizes are numbers, not {}", quote(name)); });
   Tensor elements = read_elements(node["values"], node.blame([&] { return type.dtype(); }));
   if (!type.has_rank()) return elements;
   return node.blame([&] {

@@ -5,6 +5,7 @@
 #include "formats/json.h"
 #include "formats/json_writer.h"
 #include "formats/little_endian.h"
+#include "support/fingerprint.h"
 #include "support/text.h"
 #include "tensor/deferred.h"
 
@@ -122,6 +123,11 @@ void write_package(const Path& package, std::string_view model, const WeightFile
   write_file(data / "model.mlmodel", model);
   // Also without blobs: git would drop an empty folder, and the package would no longer load.
   weights.write(data / weight_file_name.substr(model_folder_prefix.size()));
+}
+
+bool is_own_package(const Path& folder) {
+  const Path file = folder / "Manifest.json";
+  return is_regular_file(file) && read_file(file) == manifest().dump() && files_under(folder).size() <= 3;
 }
 
 Path model_file_in(const Path& package) {

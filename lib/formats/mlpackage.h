@@ -37,6 +37,9 @@ Constant read_blob(const std::shared_ptr<const InputFile>& file, std::uint64_t o
 /// Makes the folder `package`, with its manifest, the serialised `model` and the weights.
 void write_package(const Path& package, std::string_view model, const WeightFile& weights);
 
+/// Whether it has just the files that `write_package` makes, and that manifest.
+bool is_own_package(const Path& folder);
+
 /// Where the manifest of `package` says that its model message lies.
 Path model_file_in(const Path& package);
 

@@ -4,6 +4,21 @@
 
 namespace graphmill {
 
+void Command::Argument::receive(const std::string& word) const {
+  const auto store = [&]<class Target>(const Target& place) {
+    if constexpr (std::is_same_v<Target, bool*>) {
+      *place = word != "false";
+    } else if constexpr (std::is_same_v<Target, Texts*>) {
+      place->push_back(word);
+    } else if constexpr (std::is_pointer_v<Target>) {
+      *place = word;
+    } else {
+      place(word);
+    }
+  };
+  std::visit(store, target);
+}
+
 Command::Arguments source_arguments(Source& source) {
   return {
       {"model", "MODEL", "The model to read", &source.model, true},

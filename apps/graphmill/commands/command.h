@@ -15,6 +15,9 @@ struct Command {
   struct Argument {
     using Receiver = std::function<void(const std::string&)>;
 
+    void receive(const std::string& word) const;
+    bool repeats() const { return std::holds_alternative<Texts*>(target) || std::holds_alternative<Receiver>(target); }
+
     std::string names;  // "model" for a positional one, or "-o,--output"
     std::string value;  // what the help calls it; empty for a switch
     std::string help;

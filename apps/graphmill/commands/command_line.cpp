@@ -3,43 +3,22 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
+#include "apps/graphmill/commands/terminal.h"
 #include "support/version.h"
 
 namespace graphmill {
 namespace {
 
 void add_argument(CLI::App& app, const Command::Argument& argument) {
-  const auto receive = [target = argument.target](const std::string& word) {
-    const auto store = [&]<class Target>(const Target& place) {
-      if constexpr (std::is_same_v<Target, bool*>) {
-        *place = word != "false";
-      } else if constexpr (std::is_same_v<Target, Texts*>) {
-        place->push_back(word);
-      } else if constexpr (std::is_pointer_v<Target>) {
-        *place = word;
-      } else {
-        place(word);
-      }
-    };
-    std::visit(store, target);
-  };
   CLI::Option* option = argument.value.empty()
                             ? app.add_flag(argument.names)->description(argument.help)
                             : app.add_option(argument.names)->description(argument.help)->type_name(argument.value);
-  const bool repeats = std::holds_alternative<Texts*>(argument.target) ||
-                       std::holds_alternative<Command::Argument::Receiver>(argument.target);
-  option->multi_option_policy(repeats ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
-  option->each(receive)->required(argument.is_required);
+  option->multi_option_policy(argument.repeats() ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
+  option->each([argument](const std::string& word) { argument.receive(word); })->required(argument.is_required);
 }
 
 std::string examples_text(const Texts& examples) {
   return fmt::format("Examples:\n  graphmill {}", fmt::join(examples, "\n  graphmill "));
-}
-
-Log standard_error(Log::Level least) {
-  return Log([least](Log::Level level, const std::string& message) {
-    if (level >= least) fmt::print(stderr, "{}{}\n", level == Log::Level::Warning ? "warning: " : "", message);
-  });
 }
 
 ExitStatus parse_and_run(const std::vector<Command>& commands, int count, const char* const* words) {
@@ -78,8 +57,12 @@ ExitStatus parse_and_run(const std::vector<Command>& commands, int count, const 
 }  // namespace
 
 ExitStatus run_command_line(const std::vector<Command>& commands, int count, const char* const* words) {
+  return reporting_errors([&] { return parse_and_run(commands, count, words); });
+}
+
+ExitStatus reporting_errors(const std::function<ExitStatus()>& work) {
   try {
-    return parse_and_run(commands, count, words);
+    return work();
   } catch (const Error& error) {
     fmt::print(stderr, "error: {}\n", error.what());
     return error.status();

@@ -2,6 +2,9 @@
 
 #include "apps/graphmill/commands/command.h"
 #include "apps/graphmill/commands/convert_arguments.h"
+#include "apps/graphmill/commands/signals.h"
+#include "apps/graphmill/commands/terminal.h"
+#include "convert/overwrite.h"
 #include "convert/report_text.h"
 
 namespace graphmill {
@@ -31,6 +34,14 @@ ExitStatus run(const Registry& registry, const Options& options, const Log& log)
     fmt::print("{}", conversion.pipeline_file());
     return ExitStatus::Done;
   }
+  if (!options.report.empty()) {
+    check_replaceable(options.report, conversion.report().sources, options.request.force);
+    if (lies_within(options.report, conversion.output())) {
+      fail_usage("--report must lie outside the output");
+    }
+  }
+  conversion.on_progress = std::bind_front(show_progress, log);
+  const TidyOnSignal tidy(conversion.output());
   const Report report = run_or_show_difference(conversion, options);
   if (options.profiles) fmt::print("{}", profile_text(report));
   fmt::print("{}", summary_text(report));

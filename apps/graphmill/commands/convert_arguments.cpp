@@ -27,6 +27,7 @@ Command::Arguments request_arguments(const Registry& registry, Request& request)
              {
                  {"--to", "NAME", "The format to write; by default what -o ends in, else program", &request.to},
                  {"-o", "PATH", "Where to write; by default the model's name, in the current folder", &request.output},
+                 {"--force", "", "Replace an input, a folder that is not ours, or an edited package", &request.force},
                  {"--pipeline", "NAME|FILE", "The passes to run (graphmill list pipelines)", &request.pipeline},
                  {"--skip-pass", "PASS", "Skip a pass in every stage", &request.skip_passes},
                  {"--pass-option", "PASS.KEY=VALUE", "Set an option wherever that pass runs", &request.pass_options},

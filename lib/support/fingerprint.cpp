@@ -1,0 +1,46 @@
+#include "support/fingerprint.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <array>
+
+#include "support/error.h"
+#include "support/lists.h"
+
+namespace graphmill {
+
+std::string hash_of_text(std::string_view text) {
+  const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+std::string hash_of_file(const Path& path) {
+  constexpr std::uint64_t chunk_size = 1 << 18;
+  const InputFile file(path);
+  std::string chunk(std::min(chunk_size, file.size()), '\0');
+  std::string hashes;
+  for (std::uint64_t offset = 0; offset < file.size(); offset += chunk_size) {
+    chunk.resize(std::min(chunk_size, file.size() - offset));
+    file.read(offset, std::as_writable_bytes(std::span(chunk)));
+    hashes += hash_of_text(chunk);
+  }
+  return hash_of_text(hashes);
+}
+
+std::vector<Path> files_under(const Path& path) {
+  constexpr std::array<std::string_view, 4> caches{"__pycache__", ".ruff_cache", ".mypy_cache", ".DS_Store"};
+  if (!is_directory(path)) return {path};
+  std::vector<Path> files;
+  for (auto entry = std::filesystem::recursive_directory_iterator(path); entry != end(entry); ++entry) {
+    if (contains(caches, entry->path().filename().string())) {
+      entry.disable_recursion_pending();
+    } else if (entry->is_symlink() || !entry->is_directory()) {
+      files.push_back(entry->path());
+    }
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+}  // namespace graphmill

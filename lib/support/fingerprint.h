@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/file.h"
+
+// Hashes that tell whether something has changed. They are fast, and no defence against a forger.
+namespace graphmill {
+
+std::string hash_of_text(std::string_view text);
+std::string hash_of_file(const Path& path);
+
+/// A file itself, or those in a folder, sorted, without the caches that Python, ruff and the Finder leave there.
+std::vector<Path> files_under(const Path& path);
+
+}  // namespace graphmill
