@@ -25,8 +25,6 @@ class Parser {
   explicit Parser(std::string_view text) : whole_(text), rest_(text) {}
 
   Node parse() {
-    constexpr std::size_t longest = 2000;  // which bounds the recursion
-    require(whole_.size() <= longest, "a pattern may have at most {} characters", longest);
     Node node = alternatives();
     expect(trim(rest_).empty());
     return node;
@@ -40,6 +38,14 @@ class Parser {
   }
 
   Node term() {
+    constexpr int deepest = 200;
+    require(++depth_ <= deepest, "a pattern may be nested at most {} deep", deepest);
+    Node node = unguarded_term();
+    --depth_;
+    return node;
+  }
+
+  Node unguarded_term() {
     if (take('(')) return close(alternatives());
     if (take('$')) return {.kind = Kind::Constant, .name = word()};
     const std::string text = word();
@@ -80,6 +86,7 @@ class Parser {
 
   std::string_view whole_;
   std::string_view rest_;
+  int depth_ = 0;
 };
 
 bool is_number(const Value& value, double number, const Op& user) {
