@@ -18,10 +18,9 @@ Recipe::Passes simplification() {
 
 Recipe::Passes rearrangement() {
   return {
-      "merge_consecutive_reshapes", "merge_consecutive_transposes",
-      "reduce_transposes",          "merge_consecutive_slices",
-      "merge_parallel_slices",      "merge_consecutive_concats",
-      "merge_consecutive_paddings", "noop_elimination",
+      "merge_split_squeeze",       "merge_consecutive_reshapes", "merge_consecutive_transposes",
+      "reduce_transposes",         "merge_consecutive_slices",   "merge_parallel_slices",
+      "merge_consecutive_concats", "merge_consecutive_paddings", "noop_elimination",
       "remove_redundant_ops",
   };
 }
@@ -32,19 +31,13 @@ Recipe::Passes fusion_of_reshapes() { return {"fuse_pixel_shuffle", "fuse_group_
 /// A formula comes before those that are part of it.
 Recipe::Passes fusion_of_formulas() {
   return {
-      "fuse_reduce_mean",
-      "fuse_layernorm_or_instancenorm",
-      "fuse_rms_norm",
-      "fuse_group_norm",
-      "fuse_gelu_exact",
-      "fuse_gelu_tanh_approximation",
-      "fuse_silu",
-      "fuse_prelu",
-      "fuse_leaky_relu",
-      "fuse_clip",
-      "fuse_hard_swish",
-      "fuse_attention",
-      "fuse_grouped_attention",
+      "fuse_reduce_mean", "fuse_layernorm_or_instancenorm",
+      "fuse_rms_norm",    "fuse_group_norm",
+      "fuse_gelu_exact",  "fuse_gelu_tanh_approximation",
+      "fuse_silu",        "fuse_prelu",
+      "fuse_leaky_relu",  "fuse_clip",
+      "fuse_hard_swish",  "expand_attention_einsum",
+      "fuse_attention",   "fuse_grouped_attention",
   };
 }
 
@@ -75,13 +68,16 @@ void add_optimisation(Registry& registry) {
       merge_consecutive_slices,
       merge_consecutive_transposes,
       merge_parallel_slices,
+      merge_split_squeeze,
       noop_elimination,
+      raise_least_sizes,
       reduce_transposes,
       remove_constant_branches,
       remove_redundant_broadcasts,
       remove_redundant_ops,
       remove_symbolic_reshape,
       simplify_shape_arithmetic,
+      expand_attention_einsum,
       fuse_attention,
       fuse_clip,
       fuse_conv_batchnorm,
@@ -111,8 +107,13 @@ void add_optimisation(Registry& registry) {
 
   const Recipe::Passes cleanup = in_turn({simplification(), rearrangement(), {"const_deduplication"}});
   registry.pipelines.add({"default", "Clean-up and fusion: the smallest graph with the same results",
-                          in_turn({simplification(), fusion_of_reshapes(), rearrangement(), fusion_of_formulas(),
-                                   fusion_into_layers(), cleanup})});
+                          in_turn({{"raise_least_sizes"},
+                                   simplification(),
+                                   fusion_of_reshapes(),
+                                   rearrangement(),
+                                   fusion_of_formulas(),
+                                   fusion_into_layers(),
+                                   cleanup})});
   registry.pipelines.add({"cleanup", "Clean-up without fusion", cleanup});
 }
 

@@ -19,9 +19,10 @@ void Use::set(Value* value) {
 
 void Value::set_type(Type type, std::optional<Shape> elements) {
   const auto as_type = [](const std::optional<Shape>& dims) { return Type(DType::Int64, dims); };
-  if (type == type_ && as_type(elements) == as_type(elements_)) return;
-  type_ = std::move(type);
+  const bool looks_the_same = type == type_ && as_type(elements) == as_type(elements_);
+  type_ = std::move(type);  // even then, since its symbols may have other bounds
   elements_ = std::move(elements);
+  if (looks_the_same) return;
   for (Op* user : users()) user->is_stale = true;
 }
 

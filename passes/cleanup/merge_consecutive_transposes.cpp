@@ -79,12 +79,13 @@ class Shuffle {
 /// The permutation of the axes of `shape` that moves `runs` of them by `perm`, if there are runs of those sizes.
 std::optional<Ints> by_whole_axes(const Shape& shape, const Shape& runs, const Ints& perm) {
   std::vector<Ints> axes(runs.size());
+  // A batch of 1 stays in front.
+  Ints whole = iota(0, std::ranges::find_if(shape, [](const Dim& size) { return size != 1; }) - shape.begin());
   std::size_t run = 0;
-  for (const int64_t axis : iota(0, std::ssize(shape))) {
+  for (const int64_t axis : iota(std::ssize(whole), std::ssize(shape))) {
     if (run + 1 < runs.size() && product(picked(shape, axes[run])) == runs[run]) ++run;
     axes[run].push_back(axis);
   }
-  Ints whole;
   for (const int64_t moved : perm) {
     if (product(picked(shape, axes[moved])) != runs[moved]) return std::nullopt;
     whole = joined(whole, axes[moved]);

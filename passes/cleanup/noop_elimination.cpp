@@ -1,6 +1,7 @@
 #include "ops/layout.h"
 #include "ops/window.h"
 #include "passes/cleanup/passes.h"
+#include "passes/common/graph.h"
 
 namespace graphmill::passes {
 namespace {
@@ -26,9 +27,9 @@ Expr whole_slice(Match& match) {
 }
 
 Expr gather_in_order(Match& match) {
-  const bool in_order =
-      match["c"].rank() == 1 && if_same_type(match) && match->ints("indices") == iota(0, match["c"].dim(0).value());
-  return in_order ? match["x"] : Expr();
+  const int64_t count = match["c"]->constant()->size();
+  const bool in_order = match["x"].dim(match->axis()) == count && match->ints("indices") == iota(0, count);
+  return in_order ? viewed(match["x"], match->result().shape()) : Expr();
 }
 
 Expr pool_of_one(Match& match) {

@@ -34,7 +34,9 @@ std::optional<std::pair<Expr, double>> as_multiple(const Expr& x) {
 /// An operand of the first product without its factor, which goes into `scale`.
 Expr unscaled(Expr x, bool swaps_axes, double& scale) {
   const auto strip = [&] {
-    if (const auto multiple = as_multiple(x)) scale *= multiple->second, x = multiple->first;
+    const auto [rest, factor] = as_multiple(x).value_or(std::pair(x, 1.0));
+    x = rest;
+    scale *= factor;
   };
   strip();
   if (!swaps_axes) return x;
@@ -59,41 +61,54 @@ bool swallows_scores(const Expr& fill) {
   return fill->scalar().value_or(0) <= far_below_scores;
 }
 
-/// Reads `x` back to the product of queries and keys, through steps that nothing else reads.
-std::optional<Scores> as_scores(const Expr& x, int steps) {
-  if (steps == 0 || !x->producer() || !x->has_one_use()) return std::nullopt;
-  if (x.made_by(ops::matmul)) return from_product(x);
-  const auto masked = [&](const Expr& inner, const Expr& result, const std::function<Expr()>& mask) {
-    std::optional<Scores> scores = inner.shape() == result.shape() ? as_scores(inner, steps - 1) : std::nullopt;
-    if (scores) scores->mask = affine(mask(), {}, scores->mask);
-    return scores;
-  };
+std::optional<Scores> as_scores(const Expr& x, int steps);
+
+/// The scores of `inner`, if `x` differs from it only by a mask, which `remask` makes of the one so far.
+std::optional<Scores> masked(const Expr& x, const Expr& inner, int steps,
+                             const std::function<Expr(const Expr&)>& remask) {
+  std::optional<Scores> scores = inner.shape() == x.shape() ? as_scores(inner, steps) : std::nullopt;
+  if (scores) scores->mask = remask(scores->mask);
+  return scores;
+}
+
+/// `side` says which of the two terms or choices holds the scores.
+std::optional<Scores> from_masking(const Expr& x, int side, int steps) {
   const Exprs operands = operands_of(x);
+  if (x.made_by(ops::add)) {
+    return masked(x, operands[side], steps, [&](const Expr& mask) { return affine(operands[1 - side], {}, mask); });
+  }
+  if (x.made_by(ops::select) && swallows_scores(operands[2 - side])) {
+    return masked(x, operands[1 + side], steps, [&](const Expr& mask) {
+      Operands choices = operands;
+      choices[1 + side] = mask ? Operand(mask) : 0;
+      return ops::select.all(choices)[0];
+    });
+  }
+  // The scores may take another shape just to meet the mask.
+  if (!is_view(x->producer()) || !operands[0].made_by(ops::add) || !operands[0]->has_one_use()) return std::nullopt;
+  const Exprs terms = operands_of(operands[0]);
+  if (!is_view(terms[side]->producer()) || !terms[side]->has_one_use()) return std::nullopt;
+  return masked(x, operands_of(terms[side])[0], steps, [&](const Expr& mask) {
+    return affine(reshaped(expanded(terms[1 - side], operands[0].shape()), x.shape()), {}, mask);
+  });
+}
+
+/// Reads `x` back to the product of queries and keys, through at most `steps` ops that nothing else reads.
+std::optional<Scores> as_scores(const Expr& x, int steps) {
+  if (steps-- == 0 || !x->producer() || !x->has_one_use()) return std::nullopt;
+  if (x.made_by(ops::matmul)) return from_product(x);
+  if (x.made_by(ops::transpose) && ops::permutation(*x->producer()) == matrix_transposition(x.rank())) {
+    const std::optional<Scores> turned = as_scores(operands_of(x)[0], steps);
+    return turned && !turned->mask ? std::optional(Scores{turned->key, turned->query, turned->scale}) : std::nullopt;
+  }
   if (const auto multiple = as_multiple(x)) {
-    std::optional<Scores> scores = as_scores(multiple->first, steps - 1);
+    std::optional<Scores> scores = as_scores(multiple->first, steps);
     if (scores) scores->scale *= multiple->second;
     if (scores && scores->mask) scores->mask = scores->mask * multiple->second;
     return scores;
   }
-  for (const int side : {0, 1}) {
-    std::optional<Scores> scores;
-    if (x.made_by(ops::add)) {
-      scores = masked(operands[side], x, [&] { return operands[1 - side]; });
-    } else if (x.made_by(ops::select) && swallows_scores(operands[2 - side])) {
-      const Expr fill = operands[2 - side];
-      scores = masked(operands[1 + side], x, [&] {
-        return side == 0 ? ops::select(operands[0], 0, fill) : ops::select(operands[0], fill, 0);
-      });
-    } else if (is_view(x->producer()) && operands[0].made_by(ops::add) && operands[0]->has_one_use()) {
-      // The scores take another shape just to meet the mask.
-      const Exprs terms = operands_of(operands[0]);
-      if (!is_view(terms[side]->producer()) || !terms[side]->has_one_use()) continue;
-      scores = masked(operands_of(terms[side])[0], x,
-                      [&] { return reshaped(expanded(terms[1 - side], operands[0].shape()), x.shape()); });
-    }
-    if (scores) return scores;
-  }
-  return std::nullopt;
+  const std::optional<Scores> scores = from_masking(x, 0, steps);
+  return scores ? scores : from_masking(x, 1, steps);
 }
 
 /// Gives zeros for the queries that may see no key, whose weights are NaN.

@@ -45,7 +45,7 @@ Exprs as_instance_norm(Match& match) {
 Pass fuse_layernorm_or_instancenorm() {
   const std::string inverse_size = inverse_size_of("centred: sub(x, mean: reduce_mean(x))");
   const std::string as_in_tensorflow =
-      fmt::format("add(mul(x, k: (mul({0}, gamma) | {0})), sub(beta, mul(mean, k)) | mul(neg(mean), k))", inverse_size);
+      fmt::format("add(mul(x, k: mul?({}, gamma)), sub(beta, mul(mean, k)) | mul(neg(mean), k))", inverse_size);
   return rewrite("fuse_layernorm_or_instancenorm", "Recognises layer norm and instance norm, over any axes.",
                  {{{at_unit_size("centred: sub(x, mean: reduce_mean(x))", "centred")}, as_norm},
                   {{as_in_tensorflow}, as_norm},

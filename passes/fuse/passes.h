@@ -5,6 +5,7 @@
 // Passes that put one op in place of several. Each is in the file of its name.
 namespace graphmill::passes {
 
+Pass expand_attention_einsum();
 Pass fuse_attention();
 Pass fuse_clip();
 Pass fuse_conv_batchnorm();
