@@ -11,8 +11,10 @@
 #include "frontends/mil/mil.h"
 #include "frontends/onnx/frontend.h"
 #include "frontends/program/frontend.h"
+#include "passes/compress/compress.h"
 #include "passes/edit/edit.h"
 #include "passes/optimisation.h"
+#include "passes/precision/precision.h"
 
 namespace graphmill {
 namespace {
@@ -31,7 +33,7 @@ void add_frontends(Registry& registry) {
 void add_passes(Registry& registry) {
   passes::add_optimisation(registry);
   registry.passes.add(replace_norm());
-  registry.passes.add({"add_fp16_cast", "", {}, [](Program&, const Settings&, const Context&) { return false; }});
+  registry.passes.add(add_fp16_cast());
 }
 
 void add_pipelines(Registry& registry) {
@@ -60,6 +62,7 @@ Registry builtin_registry() {
   add_frontends(registry);
   add_passes(registry);
   add_pipelines(registry);
+  add_compression(registry);
   add_backends(registry);
   return registry;
 }

@@ -124,8 +124,19 @@ std::string Conversion::pipeline_file() const { return to_pipeline_file(plan_, r
 Report Conversion::run() {
   if (!frontend_) fail_usage("no model is given");
   const Stopwatch stopwatch;
-  show_progress(0, "reading");
-  run(load(*frontend_, request_.source, context_, &report_.sources));
+  const auto convert = [&] {
+    show_progress(0, "reading");
+    run(load(*frontend_, request_.source, context_, &report_.sources));
+  };
+  try {
+    convert();
+  } catch (const OutOfRange&) {  // weights are read once, so one that is too large shows only as it is written
+    if (flags_.text("precision") != "float16" || flags_.flag("scan-weights")) throw;
+    report_ = {};
+    log_.info("a weight does not fit float16, so the conversion starts again with --scan-weights");
+    flags_.set("scan-weights", true);
+    convert();
+  }
   report_.seconds = stopwatch.seconds();
   return report_;
 }

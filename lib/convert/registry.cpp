@@ -12,6 +12,9 @@ Registry::Registry()
            "",
            "The type that floats are computed in; by default float16 for program, else as in the source",
            {"float16", "float32"}},
+          {"calibrate", Texts(),
+           "Inputs (an .npz or a folder) that show which ops float16 cannot hold; may be repeated"},
+          {"scan-weights", false, "Check the weights against float16's range first, and not while they are written"},
           {"keep-custom-ops", false, "Pass ops without a definition through, where the output format can hold them"},
           {"verify", false, "Run the source and the result, and write nothing if they differ"},
       } {

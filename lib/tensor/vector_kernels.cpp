@@ -47,6 +47,45 @@ void from_half(const std::uint16_t* in, float* out, std::size_t count) {
   hn::StoreN(convert(hn::LoadN(codes, in + i, count - i)), floats, out + i, count - i);
 }
 
+bool find_ranges(const float* in, std::size_t count, bool each_has_own, float* low, float* high) {
+  const hn::ScalableTag<float> floats;
+  auto least = hn::Set(floats, *low);
+  auto greatest = hn::Set(floats, *high);
+  auto finite = hn::Not(hn::MaskFalse(floats));
+  for (std::size_t i = 0; i < count; i += hn::Lanes(floats)) {
+    const std::size_t left = count - i;
+    const auto values = hn::LoadNOr(hn::Set(floats, in[i]), floats, in + i, left);
+    finite = hn::And(finite, hn::IsFinite(values));
+    if (each_has_own) {
+      hn::StoreN(hn::Min(hn::LoadN(floats, low + i, left), values), floats, low + i, left);
+      hn::StoreN(hn::Max(hn::LoadN(floats, high + i, left), values), floats, high + i, left);
+    }
+    least = hn::Min(least, values);
+    greatest = hn::Max(greatest, values);
+  }
+  if (!each_has_own) {
+    *low = hn::ReduceMin(floats, least);
+    *high = hn::ReduceMax(floats, greatest);
+  }
+  return hn::AllTrue(floats, finite);
+}
+
+void to_codes(const float* in, std::size_t count, bool each_has_own, const float* scale, const float* zero, float min,
+              float max, std::byte* out) {
+  const hn::ScalableTag<float> floats;
+  const hn::RebindToUnsigned<decltype(floats)> words;
+  const hn::Rebind<std::uint8_t, decltype(floats)> bytes;
+  for (std::size_t i = 0; i < count; i += hn::Lanes(floats)) {
+    const std::size_t left = count - i;
+    const auto parameter = [&](const float* values) HWY_ATTR {
+      return each_has_own ? hn::LoadN(floats, values + i, left) : hn::Set(floats, *values);
+    };
+    const auto steps = hn::Add(hn::Round(hn::Div(hn::LoadN(floats, in + i, left), parameter(scale))), parameter(zero));
+    const auto codes = hn::NearestInt(hn::Clamp(steps, hn::Set(floats, min), hn::Set(floats, max)));
+    hn::StoreN(hn::TruncateTo(bytes, hn::BitCast(words, codes)), bytes, reinterpret_cast<std::uint8_t*>(out) + i, left);
+  }
+}
+
 /// Transposes a square of one 128-bit vector to a side: interleaving its two halves log2(side) times does that.
 template <class T>
 HWY_INLINE void transpose_square(const T* in, std::size_t in_stride, T* out, std::size_t out_stride) {
@@ -106,6 +145,8 @@ namespace graphmill {
 
 HWY_EXPORT(to_half);
 HWY_EXPORT(from_half);
+HWY_EXPORT(find_ranges);
+HWY_EXPORT(to_codes);
 HWY_EXPORT(transpose);
 
 bool float_to_half(const float* in, std::uint16_t* out, std::size_t count) {
@@ -114,6 +155,15 @@ bool float_to_half(const float* in, std::uint16_t* out, std::size_t count) {
 
 void half_to_float(const std::uint16_t* in, float* out, std::size_t count) {
   HWY_DYNAMIC_DISPATCH(from_half)(in, out, count);
+}
+
+bool extend_ranges(const float* in, std::size_t count, bool each_has_own, float* low, float* high) {
+  return HWY_DYNAMIC_DISPATCH(find_ranges)(in, count, each_has_own, low, high);
+}
+
+void quantise(const float* in, std::size_t count, bool each_has_own, const float* scale, const float* zero, float min,
+              float max, std::byte* out) {
+  HWY_DYNAMIC_DISPATCH(to_codes)(in, count, each_has_own, scale, zero, min, max, out);
 }
 
 void transpose_matrix(const std::byte* in, std::size_t in_stride, std::byte* out, std::size_t out_stride,

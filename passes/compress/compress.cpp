@@ -1,0 +1,52 @@
+#include "passes/compress/compress.h"
+
+namespace graphmill {
+namespace {
+
+/// After the cast, so that the values that are compressed are those that would have been written.
+void append(Recipe& recipe, const std::string& pass, const Attributes& options) {
+  const auto is_it = [&](const Recipe::Insertion& insertion) { return insertion.pass.name == pass; };
+  if (std::ranges::none_of(recipe.insertions, is_it)) recipe.insertions.push_back({pass, "add_fp16_cast"});
+  for (const auto& [key, value] : options) recipe.options.push_back({pass, key, value});
+}
+
+void heed_compress_flag(const Settings& flags, Recipe& recipe) {
+  const std::string& scheme = flags.text("compress");
+  if (scheme == "int8") append(recipe, "linear_quantize_weights", {{"dtype", scheme}});
+  if (scheme == "int4") append(recipe, "linear_quantize_weights", {{"dtype", scheme}, {"granularity", "per_block"}});
+  if (scheme.starts_with("palette"))
+    append(recipe, "palettize_weights", {{"mode", "kmeans"}, {"nbits", scheme.back() - '0'}});
+}
+
+Recipe extended(Recipe recipe, std::string name, std::string description, const std::string& pass,
+                const Attributes& options) {
+  recipe.name = std::move(name);
+  recipe.description = std::move(description);
+  append(recipe, pass, options);
+  return recipe;
+}
+
+}  // namespace
+
+void add_compression(Registry& registry) {
+  for (const auto pass : {linear_quantize_weights, palettize_weights, prune_weights}) registry.passes.add(pass());
+
+  Texts schemes{"int8", "int4"};
+  for (const int64_t bits : iota(1, 9)) schemes.push_back(fmt::format("palette{}", bits));
+  registry.flags.push_back({"compress", "", "Store the weights in fewer bits, at some cost in accuracy", schemes});
+  registry.flag_recipes.emplace_back(heed_compress_flag);
+
+  const Recipe base = registry.pipelines.get("default");
+  Recipe palettes = extended(base, "default_palettization", "default, and a lossless palette for weights of few values",
+                             "palettize_weights", {{"mode", "unique"}});
+  // A factor for each channel would multiply the number of different values.
+  std::erase_if(palettes.passes, [](const Mention& pass) {
+    return pass.name.starts_with("fuse_") && (pass.name.ends_with("_batchnorm") || pass.name.ends_with("_scale"));
+  });
+  registry.pipelines.add(std::move(palettes));
+  registry.pipelines.add(extended(base, "default_sparsification",
+                                  "default, and lossless sparse storage for weights that are mostly zero",
+                                  "prune_weights", {{"threshold", 0.0}}));
+}
+
+}  // namespace graphmill

@@ -1,0 +1,114 @@
+#include "passes/precision/exactness.h"
+
+#include "ops/arithmetic.h"
+#include "ops/control.h"
+#include "ops/math.h"
+#include "ops/quantisation.h"
+#include "ops/sampling.h"
+#include "ops/selection.h"
+#include "ops/shaping.h"
+#include "passes/precision/op_kinds.h"
+
+namespace graphmill::precision {
+namespace {
+
+Values block_outputs(const Op& op) {
+  Values outputs;
+  for (const auto& block : op.blocks()) outputs = joined(outputs, block->outputs());
+  return outputs;
+}
+
+class Exactness {
+ public:
+  Exactness(const Learned& learned, const Measurements& measured, Reasons& kept)
+      : learned_(&learned), measured_(&measured), kept_(&kept) {}
+
+  void visit(const Op& op) {
+    if (is_any_of(op, {ops::while_loop, ops::for_loop})) keep_sources(block_outputs(op), "carried round a loop");
+    if (op.def().execute || op.def().is_opaque() || op.def().has_effects || float_operands(op).empty()) return;
+    if (const std::string_view reason = need_of(op); !reason.empty()) {
+      kept_->try_emplace(&op, reason);
+      keep_sources(float_operands(op), reason);
+    }
+    for (std::size_t i = 0; i < op.operand_count(); ++i) {
+      if (op.operand(i) && !sets_precision(op, i)) keep_sources({op.operand(i)}, "leads to coordinates");
+    }
+  }
+
+ private:
+  /// Why the op needs its operands exact, if it does.
+  std::string_view need_of(const Op& op) const {
+    const bool makes_integers = op.is(ops::cast) && op.result().type().is_tensor() && is_integer(op.result().dtype());
+    if (makes_integers || is_any_of(op, {ops::floor, ops::ceil, ops::round, ops::floor_div, ops::trunc_div, ops::mod,
+                                         ops::trunc_mod, ops::quantize, ops::range_1d, ops::bitcast})) {
+      return "leads to a rounding or an index";
+    }
+    if (is_any_of(op, {ops::roi_align, ops::non_maximum_suppression})) return "leads to coordinates";
+    if (op.is(ops::log)) return "leads to a logarithm";
+    if (divides_by_tiny_values(op)) return "leads to a division by tiny values";
+    if (std::ranges::any_of(float_operands(op), [&](const Value* value) { return learned_->contains(value); }))
+      return {};
+    if (is_any_of(op, {ops::sin, ops::cos, ops::tan})) return "leads to a phase";
+    const bool compares = std::ranges::any_of(
+        op.results(), [](const Value* result) { return result->type().is_tensor() && !is_float(result->dtype()); });
+    return compares && !op.is(ops::shape) ? "leads to a comparison" : "";
+  }
+
+  bool divides_by_tiny_values(const Op& op) const {
+    if (!is_any_of(op, {ops::real_div, ops::inverse, ops::rsqrt})) return false;
+    const Value* divisor = op.operands().back();
+    if (divisor->producer() && divisor->producer()->is(ops::sqrt)) divisor = divisor->producer()->operand(0);
+    const auto found = measured_->find(divisor);
+    return found != measured_->end() && is_tiny(found->second.smallest);
+  }
+
+  /// Goes back as far as the layers. After a layer, it also stops where two computed values meet, or it would follow a
+  /// residual connection through the whole model.
+  void keep_sources(Values pending, std::string_view reason) {
+    while (!pending.empty()) {
+      const Value* value = pending.back();
+      pending.pop_back();
+      const Op* producer = value->producer();
+      if (!producer || value->type().is_unknown() || !is_float(value->dtype()) || is_stored(*value)) continue;
+      if (is_layer(*producer) || !visited_.insert(producer).second) continue;
+      kept_->try_emplace(producer, reason);
+      Values sources = joined(float_operands(*producer), block_outputs(*producer));
+      std::erase_if(sources, [](const Value* source) { return is_stored(*source); });
+      if (sources.size() == 1 || !learned_->contains(value))
+        pending.insert(pending.end(), sources.begin(), sources.end());
+    }
+  }
+
+  const Learned* learned_;
+  const Measurements* measured_;
+  Reasons* kept_;
+  std::unordered_set<const Op*> visited_;
+};
+
+void find_learned(const Block& block, Learned& learned) {
+  const auto any_is_learned = [&](const Values& values) {
+    return std::ranges::any_of(values, [&](const Value* value) { return learned.contains(value); });
+  };
+  for (const Op& op : block) {
+    for (const auto& inner : op.blocks()) find_learned(*inner, learned);
+    if (op.is(ops::shape) || !(is_layer(op) || any_is_learned(op.operands()) || any_is_learned(block_outputs(op))))
+      continue;
+    for (const Value* result : op.results()) learned.insert(result);
+  }
+}
+
+}  // namespace
+
+Learned learned_values(const Program& program) {
+  Learned learned;
+  find_learned(program.body(), learned);
+  return learned;
+}
+
+void keep_exact_arithmetic(const Program& program, const Learned& learned, const Measurements& measured,
+                           Reasons& kept) {
+  Exactness exactness(learned, measured, kept);
+  program.body().walk([&](const Op& op) { exactness.visit(op); });
+}
+
+}  // namespace graphmill::precision

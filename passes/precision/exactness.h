@@ -1,0 +1,18 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "passes/precision/magnitudes.h"
+#include "passes/precision/retype.h"
+
+namespace graphmill::precision {
+
+/// The values that depend on the result of a layer. They are approximate whatever is done to them afterwards.
+using Learned = std::unordered_set<const Value*>;
+Learned learned_values(const Program& program);
+
+/// Keeps the arithmetic in which a rounding error would grow into another result: that which leads to an index, a
+/// rounding, a comparison, a phase, a logarithm or the next trip of a loop.
+void keep_exact_arithmetic(const Program& program, const Learned& learned, const Measurements& measured, Reasons& kept);
+
+}  // namespace graphmill::precision

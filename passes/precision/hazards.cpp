@@ -1,0 +1,295 @@
+#include "passes/precision/hazards.h"
+
+#include "ops/activation.h"
+#include "ops/arithmetic.h"
+#include "ops/control.h"
+#include "ops/indexing.h"
+#include "ops/linear.h"
+#include "ops/math.h"
+#include "ops/normalisation.h"
+#include "ops/quantisation.h"
+#include "ops/reduction.h"
+#include "passes/precision/op_kinds.h"
+#include "rewrite/ranges.h"
+
+namespace graphmill::precision {
+namespace {
+
+/// How far a hazard spreads, if nothing brings the values back before.
+enum class Reach : std::uint8_t { Nowhere, ToLearnedValues, ToNextLayer, ThroughLayers };
+
+struct Hazard {
+  Reach reach = Reach::Nowhere;
+  std::string_view reason;
+};
+
+constexpr Hazard integers{Reach::ToLearnedValues, "integers that may pass 2048"};
+constexpr Hazard epsilon{Reach::ToNextLayer, "a tiny constant"};
+constexpr Hazard long_sum{Reach::ToNextLayer, "a long sum"};
+constexpr Hazard powers{Reach::ThroughLayers, "squares or powers"};
+constexpr Hazard exponentials{Reach::ThroughLayers, "exponentials"};
+
+/// Other data will give somewhat other values than the calibration's.
+constexpr double headroom = 4;
+
+bool is_unusual(double size) { return size > largest_exact_half || is_tiny(size); }
+
+/// What we expect of a value. It is no bound: nothing bounds the values of most models.
+struct Estimate {
+  bool is_risky() const { return hazard.reach != Reach::Nowhere || is_unusual(size); }
+
+  void include(const Estimate& other) {
+    size = std::max(size, other.size);
+    if (other.hazard.reach > hazard.reach) hazard = other.hazard;
+    is_masked |= other.is_masked;
+    is_reciprocal |= other.is_reciprocal;
+  }
+
+  double size = 1;  // that of inputs and of the results of layers, times the constants that have scaled it since
+  Hazard hazard;
+  bool is_masked = false;      // its size is that of a constant that stands for minus infinity
+  bool is_reciprocal = false;  // of a risky value, so multiplying by it normalises
+};
+
+/// Whether its results are of ordinary size, whatever it is given.
+bool normalises(const Op& op) {
+  return is_any_of(op, {ops::softmax, ops::sigmoid, ops::sigmoid_hard, ops::softsign, ops::tanh, ops::erf, ops::sin,
+                        ops::cos, ops::atan, ops::sign, ops::log, ops::reduce_log_sum, ops::batch_norm, ops::layer_norm,
+                        ops::instance_norm, ops::group_norm, ops::rms_norm});
+}
+
+std::optional<double> exponent_of(const Op& op) {
+  if (op.is(ops::pow)) return op.operand("y")->scalar();
+  if (op.is(ops::square) || (is_any_of(op, {ops::mul, ops::matmul}) && op.operand(0) == op.operand(1))) return 2;
+  if (op.is(ops::inverse) || (op.is(ops::real_div) && is_stored(*op.operand(0)))) return -1;
+  if (is_any_of(op, {ops::sqrt, ops::rsqrt})) return op.is(ops::sqrt) ? 0.5 : -0.5;
+  return std::nullopt;
+}
+
+/// The operands whose size says something about the op. A clip's bounds matter only if they are in the way.
+Values telling_operands(const Op& op) {
+  Values operands = float_operands(op);
+  if (!op.is(ops::clip)) return operands;
+  std::erase_if(operands, [&](const Value* bound) {
+    const double value = bound->scalar().value_or(0);
+    return bound != op.operand("x") && (bound == op.operand("alpha") ? value <= -1 : value >= 1);
+  });
+  return operands;
+}
+
+class Estimator {
+ public:
+  Estimator(const Program& program, const Learned& learned, const Measurements& measured, bool scans_weights,
+            Reasons& kept)
+      : ranges_(program), learned_(&learned), measured_(&measured), scans_weights_(scans_weights), kept_(&kept) {}
+
+  void visit(const Block& block) {
+    for (const Op& op : block) op.blocks().empty() ? visit_plain(op) : visit_control(op);
+  }
+
+  bool has_loops = false;
+
+ private:
+  void visit_control(const Op& op) {
+    const std::size_t skipped = op.is(ops::for_loop) ? 1 : 0;  // its block's trip and verdict
+    const Values variables = op.is(ops::cond) ? Values() : op.variadic_operands();
+    has_loops |= !variables.empty();
+    const Values last_outputs = op.blocks().back()->outputs();
+    const Values first_outputs = op.is(ops::cond) ? op.block(0).outputs() : variables;
+    const auto outcome = [&](std::size_t i) {
+      Estimate estimate = of(*last_outputs[skipped + i]);
+      if (i < first_outputs.size()) estimate.include(of(*first_outputs[i]));
+      return estimate;
+    };
+    for (const auto& block : op.blocks()) {
+      const Values inputs = block->inputs();
+      for (std::size_t i = 0; i < variables.size(); ++i) set(*inputs[skipped + i], outcome(i));
+      visit(*block);
+    }
+    for (std::size_t i = 0; i < op.result_count(); ++i) set(op.result(i), outcome(i));
+  }
+
+  void visit_plain(const Op& op) {
+    if (op.result_count() == 0 || is_stored(op.result())) return;
+    const Values operands = telling_operands(op);
+    for (const Value* operand : operands) {
+      keep(op, is_stored(*operand) ? misfit(op, *operand) : reason_for(of(*operand)));
+    }
+    for (const Value* result : op.results()) {
+      if (result->type().is_unknown() || !is_float(result->dtype())) continue;
+      set(*result, bounded(*result, inherited(op, operands), arising(op, operands)));
+      keep(op, reason_for(of(*result)));
+    }
+  }
+
+  void keep(const Op& op, std::string_view reason) {
+    if (!reason.empty()) kept_->try_emplace(&op, reason);
+  }
+
+  static std::string_view reason_for(const Estimate& estimate) {
+    if (!is_unusual(estimate.size)) return estimate.hazard.reason;
+    return estimate.is_masked ? "a mask" : is_tiny(estimate.size) ? "tiny values" : "large values";
+  }
+
+  /// Why a stored operand cannot be float16, if it cannot.
+  std::string_view misfit(const Op& op, const Value& stored) {
+    const Magnitudes& magnitudes = magnitudes_of(stored);
+    if (magnitudes.largest > largest_half) return magnitudes.lowest < -largest_half ? "a mask" : "a large constant";
+    const bool is_lost = is_tiny(op.is(ops::real_div) ? magnitudes.smallest : magnitudes.largest);
+    // A tiny bias is noise, but a tiny factor or scale is not.
+    const bool matters = op.is(ops::mul) || op.is(ops::real_div) || stored.producer() || is_epsilon(stored) ||
+                         (stored.rank() > 1 && !op.is(ops::add));
+    return is_lost && matters ? epsilon.reason : "";
+  }
+
+  bool is_epsilon(const Value& value) {
+    if (!value.constant()) return false;
+    const Magnitudes& magnitudes = magnitudes_of(value);
+    return is_tiny(magnitudes.largest) && magnitudes.smallest == magnitudes.largest;
+  }
+
+  /// What a result takes over from the operands.
+  Estimate inherited(const Op& op, const Values& operands) {
+    if (operands.empty() || normalises(op)) return {};
+    Estimate result{.size = 0};
+    for (const Value* operand : operands) result.include(of(*operand));
+    if (is_layer(op)) return after_layer(operands, result.hazard);
+    if (is_any_of(op, {ops::exp, ops::sinh, ops::cosh})) return {.hazard = result.hazard};
+    if (const std::optional<double> exponent = exponent_of(op)) {
+      const Estimate base = of(*operands[op.is(ops::real_div) ? 1 : 0]);
+      result.size = base.size > 0 ? std::pow(base.size, *exponent) : 0;
+      if (op.is(ops::real_div)) result.size *= of(*operands[0]).size;
+      if (*exponent < 1) result.hazard.reach = std::min(result.hazard.reach, Reach::ToNextLayer);
+      result.is_reciprocal = base.is_risky() && base.is_reciprocal != (*exponent < 0);
+    } else if (is_any_of(op, {ops::mul, ops::real_div})) {
+      return after_scaling(op, result);
+    }
+    return result;
+  }
+
+  Estimate after_scaling(const Op& op, Estimate result) {
+    const Value& x = *op.operand(0);
+    const Value& y = *op.operand(1);
+    const bool are_computed = !is_stored(x) && !is_stored(y);
+    if (are_computed && (op.is(ops::mul) ? result.is_reciprocal : of(y).is_risky())) return {};
+    const double factor = op.is(ops::mul) ? of(y).size : is_stored(y) ? 1 / magnitudes_of(y).smallest : 1;
+    result.size = of(x).size * factor;
+    return result;
+  }
+
+  /// Trained weights keep ordinary values ordinary, so only what is unusual carries over.
+  Estimate after_layer(const Values& operands, const Hazard& hazard) {
+    constexpr double infinite_mask = 1e9;  // what it hides is gone before it reaches a layer
+    Estimate result{.hazard = hazard.reach == Reach::ThroughLayers ? hazard : Hazard()};
+    double bias = 0;
+    for (const Value* operand : operands) {
+      const Estimate estimate = of(*operand);
+      if (is_stored(*operand) && operand->rank() < 2) {
+        bias = estimate.size;
+      } else if (is_unusual(estimate.size) &&
+                 !(estimate.is_masked && estimate.size >= infinite_mask && !is_stored(*operand))) {
+        result.size *= estimate.size;
+      }
+    }
+    result.size = std::max(result.size, bias);
+    return result;
+  }
+
+  /// The hazard that an op itself makes.
+  Hazard arising(const Op& op, const Values& operands) {
+    if (op.is(ops::cast) && op.type().is_tensor() && !is_float(op.dtype())) return integers;
+    const bool shifts = is_any_of(op, {ops::add, ops::sub, ops::maximum, ops::clip}) || never_rounds(op);
+    if (shifts && std::ranges::any_of(operands, [&](const Value* value) { return is_epsilon(*value); })) return epsilon;
+    if (measured_->contains(&op.result())) return {};
+    if (exponent_of(op).value_or(op.is(ops::pow) ? 2 : 1) > 1) return powers;
+    if (is_any_of(op, {ops::reduce_sum_square, ops::reduce_prod, ops::cumprod})) return powers;
+    if (op.is(ops::reduce_l2_norm)) return {Reach::ToNextLayer, powers.reason};
+    if (is_any_of(op, {ops::exp, ops::sinh, ops::cosh})) return exponentials;
+    const bool sums = is_any_of(op, {ops::reduce_sum, ops::reduce_l1_norm, ops::cumsum});
+    return sums && most_terms(op) > largest_exact_half ? long_sum : Hazard();
+  }
+
+  double most_terms(const Op& sum) const {
+    try {
+      return ranges_.of(product(picked(sum.shape(), sum.is(ops::cumsum) ? Ints{sum.axis()} : sum.axes()))).max;
+    } catch (const NotKnown&) {
+      return HUGE_VAL;
+    }
+  }
+
+  /// Joins the two, and drops what the value's range rules out.
+  Estimate bounded(const Value& value, Estimate estimate, const Hazard& own) const {
+    if (own.reach > estimate.hazard.reach) estimate.hazard = own;
+    const double bound = ranges_.of(value).magnitude();
+    const bool is_mixed = estimate.hazard.reach == Reach::ToLearnedValues && learned_->contains(&value);
+    const bool needs_small_values = own.reason == epsilon.reason || estimate.hazard.reason == epsilon.reason;
+    if (is_mixed || (bound <= largest_exact_half && !needs_small_values)) estimate.hazard = {};
+    if (own.reason == integers.reason && bound <= largest_exact_half) estimate.size = bound;
+    estimate.size = std::min(estimate.size, bound);
+    estimate.is_masked &= is_unusual(estimate.size);
+    estimate.is_reciprocal &= estimate.is_risky();
+    return estimate;
+  }
+
+  void set(const Value& value, const Estimate& estimate) { estimates_[&value] = with_measurement(value, estimate); }
+
+  /// A mask stays one even if the data never used it.
+  Estimate with_measurement(const Value& value, Estimate estimate) const {
+    const auto found = measured_->find(&value);
+    if (found == measured_->end() || estimate.is_masked) return estimate;
+    const double largest = found->second.largest;
+    estimate.size = largest * headroom > largest_half ? largest : is_tiny(largest / headroom) ? largest / headroom : 1;
+    return estimate;
+  }
+
+  Estimate of(const Value& value) {
+    constexpr double mildest_mask = -10'000;
+    if (value.type().is_unknown() || !is_float(value.dtype())) return {};
+    if (is_stored(value))
+      return {.size = magnitudes_of(value).largest, .is_masked = magnitudes_of(value).lowest <= mildest_mask};
+    const auto found = estimates_.find(&value);
+    return found != estimates_.end() ? found->second : with_measurement(value, {});
+  }
+
+  const Magnitudes& magnitudes_of(const Value& stored) {
+    const auto found = stored_.find(&stored);
+    return found != stored_.end() ? found->second : stored_.emplace(&stored, measure(stored)).first->second;
+  }
+
+  Magnitudes measure(const Value& stored) const {
+    constexpr int64_t largest_always_read = 1 << 12;
+    constexpr int64_t glance = 64;
+    if (const Op* compressed = stored.producer()) {
+      const Magnitudes parts = Magnitudes::of(*float_operands(*compressed).back()->constant());
+      const double steps = compressed->is(ops::dequantize) ? std::min(highest(compressed->dtype()), 32767.0) : 1;
+      return {is_tiny(parts.largest) ? parts.largest : parts.largest * steps, parts.smallest};
+    }
+    const Constant& constant = *stored.constant();
+    const auto holds_weights = [](const Op* user) { return is_layer(*user) || user->is(ops::gather); };
+    if (!scans_weights_ && constant.size() > largest_always_read &&
+        std::ranges::all_of(stored.users(), holds_weights)) {
+      const double largest = Magnitudes::of(constant.read(0, glance)).largest;
+      if (!is_unusual(largest)) return {1, 1};
+    }
+    return Magnitudes::of(constant);
+  }
+
+  Ranges ranges_;
+  const Learned* learned_;
+  const Measurements* measured_;
+  bool scans_weights_;
+  Reasons* kept_;
+  std::unordered_map<const Value*, Estimate> estimates_;
+  Measurements stored_;
+};
+
+}  // namespace
+
+void keep_hazardous_ops(const Program& program, const Learned& learned, const Measurements& measured,
+                        bool scans_weights, Reasons& kept) {
+  Estimator estimator(program, learned, measured, scans_weights, kept);
+  estimator.visit(program.body());
+  if (estimator.has_loops) estimator.visit(program.body());  // with what the first trips hand on
+}
+
+}  // namespace graphmill::precision

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cmath>
+#include <unordered_map>
+
+#include "ir/program.h"
+
+namespace graphmill::precision {
+
+inline constexpr double largest_half = 65504;
+inline constexpr double smallest_normal_half = 0x1p-14;  // below it digits are lost, and some processors flush to 0
+inline constexpr double largest_exact_half = 2048;       // above it even whole numbers are rounded
+
+/// How large and how small some numbers are. Zeros, infinities and NaN fit any float type, and do not count.
+struct Magnitudes {
+  static Magnitudes of(const Tensor& tensor);
+  static Magnitudes of(const Constant& constant);
+  void include(const Magnitudes& other);
+
+  double largest = 0;
+  double smallest = HUGE_VAL;
+  double lowest = 0;  // with its sign
+};
+
+inline bool is_tiny(double magnitude) { return magnitude > 0 && magnitude < smallest_normal_half; }
+
+using Measurements = std::unordered_map<const Value*, Magnitudes>;
+
+/// Runs the program on each data set, and measures the float values that come up.
+Measurements calibrate(const Program& program, const Texts& data_sets);
+
+}  // namespace graphmill::precision
