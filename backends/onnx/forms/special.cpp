@@ -65,7 +65,10 @@ Form linear_quantisation(const Op& op, std::string type) {
   Form form{std::move(type), inputs_of(op)};
   if (product(op.shape("scale")) == 1) {
     require(!op.has("zero_point") || product(op.shape("zero_point")) == 1, "it has one scale, but many zero points");
-    form.inputs = {op.operand("x"), scalar(op, "scale"), scalar(op, "zero_point")};
+    form.inputs[1] = scalar(op, "scale");
+    // ONNX's Python package cannot load a 2-bit scalar, and runtimes take a vector of one just as well.
+    form.inputs[2] =
+        form.inputs[2].shaped(op.has("zero_point") && bit_width(op.dtype("zero_point")) == 2 ? Ints{1} : Ints());
     return form;
   }
   require(!op.has("zero_point") || op.shape("zero_point") == op.shape("scale"),
