@@ -1,6 +1,7 @@
 #include "backends/program/backend.h"
 
 #include "backends/program/app/adapt.h"
+#include "backends/program/debug_ops.h"
 #include "backends/program/dimensions.h"
 #include "backends/program/integers.h"
 #include "backends/program/lists.h"
@@ -29,10 +30,11 @@ Legality legality_for(const Context& context) {
           .lower = [forms](Rewriter& op) { return forms->lower(op); }};
 }
 
-bool make_legal(Program& program, const Legality& legality, const Settings& /*options*/, const Context& context) {
+bool make_legal(Program& program, const Legality& legality, const Settings& options, const Context& context) {
   const int64_t bound = integer_bound(context);
   bool changed = adapt_to_apps(program, context);
   changed |= bound_dimensions(program, context.log);
+  changed |= remove_debug_ops(program, options.flag("debug_outputs"), context);
   changed |= unpack_known_lists(program);
   changed |= remove_dead_code(program);
   changed |= legalise(program, legality);
@@ -59,6 +61,8 @@ Backend program_backend() {
       .flag_defaults = {{"precision", "float16"}},
       .legality = legality_for,
       .legalise = make_legal,
+      .legalise_options = {{"debug_outputs", false, "Make outputs of the values that debug ops watch"}},
+      .passes = {"legalise", "cleanup", "add_fp16_cast", "cleanup"},
       .write = [](const Program& program, const Path& output,
                   const Context& context) { write_package(program, forms_for(context), output, context); },
   };

@@ -77,7 +77,6 @@ void Call::pass(std::string_view name, const Values& values) {
     check_type(value->type());
     items.emplace_back(Read{value, stored_type(value->dtype())});
   }
-  require(!items.empty(), "Core ML needs at least one of its {}", name);
   arguments.push_back({name, std::move(items)});
 }
 

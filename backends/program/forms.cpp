@@ -41,6 +41,8 @@ std::string Forms::objection(const Op& op) const {
 }
 
 Exprs Forms::lower(Rewriter& op) const {
+  if (op->result_count() == 1 && is_empty(&op->result()) && op->result().type().is_fixed())
+    return op.constant(Tensor(op->result().dtype(), fixed(op->result().shape())));
   if (has_empty_data(*op)) return without_empty_data(op);
   if (has_high_rank(*op)) return at_lower_rank(op);
   const auto lowerings = lowerings_.find(&op->def());

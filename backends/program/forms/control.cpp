@@ -9,13 +9,18 @@
 namespace graphmill::to_coreml {
 namespace {
 
+/// An empty constant may start a loop variable that grows, or be what one branch gives.
+bool is_placeholder(const Value* value) { return value->constant() && is_empty(value); }
+
 void check_blocks(const Op& op) {
   constexpr int deepest = 40;  // protobuf reads 100 levels of messages, and each block takes two
   int depth = 0;
   for (const Op* owner = &op; owner; owner = owner->parent()->owner()) ++depth;
   require(depth <= deepest, "Core ML cannot load branches and loops that are nested more than {} deep", deepest);
   for (const auto& block : op.blocks()) {
-    for (const Value* value : joined(block->inputs(), block->outputs())) check_type(value->type());
+    for (const Value* value : joined(block->inputs(), block->outputs())) {
+      if (!is_placeholder(value)) check_type(value->type());
+    }
   }
 }
 
@@ -23,6 +28,13 @@ void cond_form(Call& call) {
   call.need_rank(0, 0);
   check_blocks(*call);
   call.pass_all();
+}
+
+void loop_form(Call& call) {
+  require(call->operand_count() > 0, "Core ML needs a loop variable");
+  check_blocks(*call);
+  const auto start = [](const Value* value) { return Call::Item(Call::Read{value, stored_type(value->dtype())}); };
+  call.arguments.push_back({"loop_vars", map(call->operands(), start)});
 }
 
 /// Core ML has no lists of scalars, so a loop stacks vectors of one element in their place.
@@ -92,8 +104,9 @@ Expr concat_by_gather(Rewriter& op) {
   const int64_t axis = normal_axis(op->integer("axis"), op->rank() + (stacks ? 1 : 0));
   require(stacks || op->shape()[axis].is_global(),
           "Core ML can join the tensors of a list only if they have one shape");
-  const Expr all =
-      moved_axis(ops::coreml::list_gather(op["ls"], ops::range_1d(0, ops::list_length(op["ls"]), 1)), 0, axis);
+  const bool has_known_length = stacks && op->result().shape()[axis].is_global();
+  const Expr length = has_known_length ? size_value(op, op->result().shape()[axis]) : ops::list_length(op["ls"]);
+  const Expr all = moved_axis(ops::coreml::list_gather(op["ls"], ops::range_1d(0, length, 1)), 0, axis);
   if (stacks) return all;
   return reshaped(all, joined(joined(sublist(all.shape(), 0, axis), {-1}), sublist(all.shape(), axis + 2)));
 }
@@ -119,10 +132,7 @@ void list_access_form(Call& call) {
 
 void add_control_forms(Forms& forms) {
   forms.add({ops::cond}, cond_form);
-  forms.add({ops::while_loop}, [](Call& call) {
-    check_blocks(*call);
-    call.pass("loop_vars", call->operands());
-  });
+  forms.add({ops::while_loop}, loop_form);
   forms.add({ops::coreml::make_list}, make_list_form);
   forms.add({ops::coreml::list_write, ops::list_read}, list_access_form);
   forms.add({ops::coreml::list_gather, ops::list_length}, &Call::pass_all);

@@ -37,9 +37,10 @@ void clip_form(Call& call) {
 
 bool has_natural_operands(const Op& op) { return is_natural(*op.operand("x")) && is_natural(*op.operand("y")); }
 
-/// The division in the decomposition of `mod` would lose the digits of a float's remainder.
-Exprs float_mod_by_magnitudes(Rewriter& op) {
-  if (!is_float(op->dtype())) return {};
+/// The decomposition of `mod` is shorter, but loses the digits of a float, and the range of an integer whose divisor is
+/// not known.
+Exprs mod_by_magnitudes(Rewriter& op) {
+  if (!is_float(op->dtype()) && op["y"]->scalar()) return {};
   const Expr remainder = ops::trunc_mod(op["x"], op["y"]);
   return ops::select(remainder * ops::sign(op["y"]) < 0, remainder + op["y"], remainder);
 }
@@ -95,7 +96,7 @@ void add_elementwise_forms(Forms& forms) {
   });
 
   forms.add_lowering({equal, not_equal, less, less_equal, greater, greater_equal}, bools_as_integers);
-  forms.add_lowering({mod}, float_mod_by_magnitudes);
+  forms.add_lowering({mod}, mod_by_magnitudes);
   forms.add_lowering({trunc_div},
                      [](Rewriter& op) { return has_natural_operands(*op) ? floor_div(op["x"], op["y"]) : Expr(); });
   forms.add_lowering({trunc_mod},
@@ -106,6 +107,10 @@ void add_elementwise_forms(Forms& forms) {
   // The largest finite value is another once the type is narrowed.
   forms.add_lowering({is_inf}, [](Rewriter& op) { return equal(ops::abs(op["x"]), HUGE_VAL); });
   forms.add_lowering({ops::select}, select_from_wider_choice);
+  forms.add_lowering({bitcast}, [](Rewriter& op) {
+    const DType to = op->result().dtype();
+    return is_integer(to) && !is_float(op->dtype()) ? cast_to(op["x"], to) : Expr();
+  });
   forms.add_lowering({prelu}, prelu_with_one_slope);
 }
 
