@@ -23,8 +23,8 @@ int main(int count, char** words) {
   std::signal(SIGXFSZ, SIG_IGN);  // a limit on the size of files is an error like a full disk
   const Registry registry = builtin_registry();
   const std::vector<Command> commands{
-      convert_command(registry), run_command(registry),  verify_command(registry),
-      inspect_command(registry), list_command(registry),
+      convert_command(registry), run_command(registry),   verify_command(registry),
+      inspect_command(registry), batch_command(registry), list_command(registry),
   };
   return static_cast<int>(run_command_line(commands, count, words));
 }

@@ -44,6 +44,7 @@ Command convert_command(const Registry& registry);
 Command run_command(const Registry& registry);
 Command verify_command(const Registry& registry);
 Command inspect_command(const Registry& registry);
+Command batch_command(const Registry& registry);
 Command list_command(const Registry& registry);
 
 }  // namespace graphmill
