@@ -87,6 +87,7 @@ Exprs Node::opaque(const std::string& type) const {
 
 Table builtin_importers() {
   Table table;
+  add_box_importers(table);
   add_compression_importers(table);
   add_control_importers(table);
   add_elementwise_importers(table);

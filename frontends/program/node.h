@@ -81,6 +81,7 @@ using Table = std::unordered_map<std::string, std::function<Exprs(const Node&)>>
 Table builtin_importers();
 
 // One for each file in ops/.
+void add_box_importers(Table& table);
 void add_compression_importers(Table& table);
 void add_control_importers(Table& table);
 void add_elementwise_importers(Table& table);

@@ -5,6 +5,7 @@
 
 #include "ir/builder.h"
 #include "ir/captures.h"
+#include "ops/indexing.h"
 
 namespace graphmill {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 /// How far type inference gets with some sizes.
 struct Attempt {
   Sizes sizes;
-  std::size_t values_typed = 0;
+  std::size_t ops_passed = 0;
   const Op* obstacle = nullptr;  // the first op that refuses its operands
   Ints sizes_at_obstacle;
 };
@@ -21,6 +22,33 @@ Values read_by(const Op& op) {
   Values values = joined(op.operands(), captured_by(op));
   std::erase(values, nullptr);
   return values;
+}
+
+Ints operand_sizes(const Op& op, const Builder::Mapping& mapping) {
+  Ints sizes;
+  for (const Value* operand : read_by(op)) {
+    if (mapping.contains(operand) && mapping.at(operand)->type().is_fixed())
+      sizes = joined(sizes, fixed(mapping.at(operand)->shape()));
+  }
+  return sizes;
+}
+
+/// Nothing, unless the op gathers at positions that follow from the sizes alone, and they lie outside its operand.
+Ints sizes_that_indices_need(const Op& op, const Builder::Mapping& mapping) {
+  if (!op.is(ops::gather) && !op.is(ops::gather_along_axis) && !op.is(ops::gather_nd)) return {};
+  const Type& type = mapping.at(op.operand("x"))->type();
+  const Constant* indices = mapping.at(op.operand("indices"))->constant();
+  if (!indices || !type.is_fixed()) return {};
+  const bool has_tuples = op.is(ops::gather_nd);
+  const int64_t first = has_tuples ? op.integer("batch_dims") : normal_axis(op.integer("axis"), type.rank());
+  Ints needed(has_tuples ? indices->shape().back() : 1, 0);
+  for (std::size_t i = 0; const int64_t index : indices->load().values<int64_t>()) {
+    int64_t& most = needed[i++ % needed.size()];
+    const int64_t tame = std::clamp(index, -largest_dim, largest_dim);
+    most = std::max({most, tame + 1, -tame});
+  }
+  const Ints sizes = fixed(sublist(type.shape(), first, first + std::ssize(needed)));
+  return std::ranges::equal(needed, sizes, std::less_equal()) ? Ints() : needed;
 }
 
 Attempt try_sizes(const Program& program, const Values& constants, const Sizes& sizes) {
@@ -32,19 +60,20 @@ Attempt try_sizes(const Program& program, const Values& constants, const Sizes& 
     const Type type = input->type().map_dims([&](const Dim& dim) { return evaluated(dim, sizes); });
     return builder.use(&copy.add_input(input->name, type));
   });
-  Attempt attempt{sizes};
   try {
     builder.inline_block(program.body(), inputs, mapping, Builder::Names::Drop);
-  } catch (const Error&) {
-    const Op* op = program.body().first();
-    while (op->next() && (op->result_count() == 0 || mapping.contains(&op->result()))) op = op->next();
-    attempt.obstacle = op;
-    for (const Value* operand : read_by(*op)) {
-      if (!mapping.contains(operand) || !mapping[operand]->type().is_fixed()) continue;
-      attempt.sizes_at_obstacle = joined(attempt.sizes_at_obstacle, fixed(mapping[operand]->shape()));
-    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the mapping shows how far it got
   }
-  attempt.values_typed = mapping.size() - constants.size();
+  Attempt attempt{sizes};
+  for (const Op& op : program.body()) {
+    const bool is_typed = op.result_count() == 0 || mapping.contains(&op.result());
+    attempt.sizes_at_obstacle = is_typed ? sizes_that_indices_need(op, mapping) : operand_sizes(op, mapping);
+    if (!is_typed || !attempt.sizes_at_obstacle.empty()) {
+      attempt.obstacle = &op;
+      break;
+    }
+    ++attempt.ops_passed;
+  }
   return attempt;
 }
 
@@ -133,7 +162,7 @@ class Search {
     for (const auto& [round, sizes] : changes) {
       if (best && (!best->obstacle || round >= likely_rounds)) break;
       const std::optional<Attempt> next = attempt(sizes);
-      if (next && (!next->obstacle || next->values_typed > (best ? *best : failed).values_typed)) best = next;
+      if (next && (!next->obstacle || next->ops_passed > (best ? *best : failed).ops_passed)) best = next;
     }
     return best;
   }
@@ -142,7 +171,7 @@ class Search {
     constexpr std::size_t most_work = 400'000;
     if (work_ > most_work || !tried_.insert(sizes).second) return std::nullopt;
     Attempt result = try_sizes(*program_, constants_, sizes);
-    work_ += result.values_typed + constants_.size() / 16 + 16;
+    work_ += result.ops_passed + constants_.size() / 16 + 16;
     return result;
   }
 

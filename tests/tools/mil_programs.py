@@ -139,6 +139,19 @@ def images(x, steps, n):
     yield mb.affine(x=x, transform_matrix=weights(1, 6), **size, sampling_mode="bilinear", padding_value=0.0, **how)
 
 
+def boxes(x, steps, n):
+    corners = np.array([[1, 0.5, 1, 4, 6.5], [0, -1, 2, 3, 9], [1, 2, 2, 5, 3]], np.float32)[:, None, :, None, None]
+    size = {"x": x, "target_height": 3, "target_width": 2}
+    for mode in ("DEFAULT", "STRICT_ALIGN_CORNERS", "OFFSET_CORNERS"):
+        yield mb.crop_resize(**size, roi=corners, sampling_mode=mode, spatial_scale=0.9)
+    centred = {"box_coordinate_mode": "CENTER_SIZE_WIDTH_FIRST", "normalized_coordinates": True}
+    yield mb.crop_resize(**size, roi=corners[:, :, 1:] / 7, **centred)
+    found, scores = mb.sigmoid(x=mb.reshape(x=x, shape=[2, -1, 4])), weights(2, 48, 3)
+    for least in (1.0, 9.0):
+        limits = {"iou_threshold": 0.3, "score_threshold": least, "max_boxes": 12}
+        yield from mb.non_maximum_suppression(boxes=found, scores=scores, **limits)
+
+
 def branches(x, steps, n):
     total = mb.reduce_sum(x=n)
     for bound in (3, 30):
@@ -182,6 +195,9 @@ def since_ios16(x, steps, n):
 
 def since_ios17(x, steps, n):
     yield mb.reshape(x=x, shape=[8, 0, 0])
+    found = mb.sigmoid(x=mb.reshape(x=x, shape=[1, 4, -1]))
+    yield from mb.non_maximum_suppression(boxes=found, scores=weights(1, 2, 96), iou_threshold=0.4, max_boxes=40)
+    yield mb.crop_resize(x=x, boxes=weights(3, 4) ** 2, box_indices=[1, 0, 1], target_height=2, pad_value=7.0)
     parameters = {"scale": weights(4) ** 2 + 0.1, "zero_point": np.arange(4, dtype=np.int8), "axis": 1}
     yield mb.dequantize(input=mb.quantize(input=x, output_dtype="int8", **parameters), **parameters)
     yield mb.resize(x=x, shape=[9, 3], resized_dims=np.uint32(2), sampling_mode="UNALIGN_CORNERS")
@@ -216,6 +232,7 @@ PROGRAMS = [
     (layers, "iOS15"),
     (movement, "iOS15"),
     (images, "iOS16"),
+    (boxes, "iOS16"),
     (branches, "iOS17"),
     (lists, "iOS15"),
     (since_ios16, "iOS16"),
