@@ -30,6 +30,7 @@ target_compile_definitions(lib_support PRIVATE GRAPHMILL_VERSION="${PROJECT_VERS
 target_compile_definitions(lib_tensor PRIVATE GRAPHMILL_BLAS="${GRAPHMILL_BLAS}")
 
 add_subdirectory(apps/graphmill)
+include(cmake/install.cmake)
 
 if(GRAPHMILL_TESTS)
   enable_testing()

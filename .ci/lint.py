@@ -20,8 +20,9 @@ LEVELS = [
     ["lib/pipeline"],
     ["lib/convert"],
     ["frontends", "passes", "backends"],
-    ["lib/graphmill"],
-    ["apps", "tests", "examples"],
+    ["apps"],
+    ["include"],
+    ["tests", "examples"],
 ]
 
 

@@ -13,7 +13,7 @@ function(schema_library target)
 
   add_library(${target} STATIC ${sources})
   add_dependencies(${target} ${target}_headers)
-  target_include_directories(${target} SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
+  target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}>)
   # The full runtime holds the lite one, and ONNX brings it anyway; a process may not have both.
   target_link_libraries(${target} PUBLIC protobuf::libprotobuf)
 endfunction()

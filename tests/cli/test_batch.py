@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import jsonschema
 import numpy as np
 import pytest
+
 from harness import BINARY, EXAMPLES, ROOT
 
 SCHEMA = json.loads((ROOT / "schemas/manifest.schema.json").read_text())
@@ -56,7 +57,12 @@ def batch(graphmill):
 
 
 def test_a_job_gives_what_convert_gives(batch, graphmill):
-    job = {"model": "models/a.json", "to": ["json", "mil"], "dim": {"batch": [2, 4]}, "Skip-Pass": "const_elimination"}
+    job = {
+        "model": "models/a.json",
+        "to": ["json", "mil"],
+        "dim": {"batch": [2, 4.0]},
+        "Skip-Pass": "const_elimination",
+    }
     batch.write(job, out="out/{folder}/{to}/{name}{ext}", report="{name}.{to}.json")
     assert batch.converted() == ["out/models/json/a.json", "out/models/mil/a.mil"]
     alone = graphmill.convert(EXAMPLES / "xor.json", "a.json", "--dim", "batch=2,4", "--skip-pass", "const_elimination")
@@ -114,6 +120,7 @@ def test_external_data_and_side_files_count(batch):
         ({"model": "model/*.json"}, "no file matches"),
         ({"model": "endless.json", "precison": "float16"}, 'did you mean "precision"'),
         ({"model": "endless.json", "precision": "half"}, "float16, float32"),
+        ({"model": "endless.json", "precision": ["float16", "float32"]}, "not a list"),
         ({"model": "endless.json", "to": "onxx"}, 'did you mean "onnx"'),
         ({"model": "endless.json", "skip_pass": ["nothing"]}, "unknown pass"),
         ({"model": "endless.json", "dim": "batch"}, "--dim"),

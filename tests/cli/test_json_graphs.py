@@ -5,6 +5,7 @@ import jsonschema
 import numpy as np
 import pytest
 import safetensors.numpy
+
 from harness import EXAMPLES, ROOT, assert_close, onnxruntime_outputs
 
 SCHEMA = json.loads((ROOT / "schemas/graph.schema.json").read_text())

@@ -8,6 +8,7 @@ import time
 
 import numpy as np
 import pytest
+
 from harness import BINARY, EXAMPLES, ROOT
 
 DIGITS, XOR = EXAMPLES / "digits.onnx", EXAMPLES / "xor.json"
@@ -91,7 +92,8 @@ def test_a_write_that_fails_spares_the_old_output(graphmill, output):
 
 
 @pytest.mark.parametrize(
-    ("trouble", "cause"), [("cat /dev/zero > disk/filler || :", "No space left"), ("mount -o remount,ro disk", "Read-only")]
+    ("trouble", "cause"),
+    [("cat /dev/zero > disk/filler || :", "No space left"), ("mount -o remount,ro disk", "Read-only")],
 )
 def test_a_full_or_read_only_disk_spares_the_old_output(tmp_path, trouble, cause):
     script = f"""mount -t tmpfs -o size=256k none disk

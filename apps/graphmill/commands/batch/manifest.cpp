@@ -29,15 +29,28 @@ Texts known_keys(const Registry& registry) {
 }
 
 /// What a command line would hold: {"batch": 1, "size": [64, 128]} is batch=1 and size=64,128, and [1, 2] is 1,2.
-Texts words_of(const JsonNode& value, const Command::Argument& argument) {
-  const auto texts = [](const JsonNode& node) { return map(node.one_or_more(), std::mem_fn(&JsonNode::text)); };
+Texts words_of(const JsonNode& value, const Command::Argument& argument, bool repeats) {
+  const auto is_number = [](const JsonNode& node) { return node.kind() == JsonNode::Kind::Number; };
+  const auto word = [&](const JsonNode& node) {
+    const bool is_quantity = contains(Texts{"NUMBER", "NAME=SIZES", "NAME=SHAPE"}, argument.value);
+    const bool has_idle_point = is_quantity && is_number(node) && node.text().ends_with(".0");
+    return node.text().substr(0, node.text().size() - (has_idle_point ? 2 : 0));
+  };
+  const auto listed = [&](const JsonNode& node) {
+    return fmt::to_string(fmt::join(map(node.one_or_more(), word), ","));
+  };
   if (argument.value.empty()) return {value.boolean() ? "true" : "false"};
-  if (!argument.repeats()) return {value.text()};
-  const auto is_number = [](const JsonNode& item) { return item.kind() == JsonNode::Kind::Number; };
-  if (std::ranges::any_of(value.one_or_more(), is_number)) return {fmt::format("{}", fmt::join(texts(value), ","))};
-  if (!value.is_object()) return texts(value);
-  return map(value.members(),
-             [&](const JsonNode& entry) { return fmt::format("{}={}", entry.key(), fmt::join(texts(entry), ",")); });
+  if (!repeats) return {word(value)};
+  if (value.is_object()) return map(value.members(), [&](const JsonNode& at) { return at.key() + "=" + listed(at); });
+  return std::ranges::any_of(value.one_or_more(), is_number) ? Texts{listed(value)} : map(value.one_or_more(), word);
+}
+
+/// A command line lets the last of several values win. Here, several for one setting are a mistake.
+bool takes_several(const Command::Argument& argument, const Registry& registry) {
+  for (const Setting& flag : registry.all_flags()) {
+    if ("--" + flag.name == argument.names) return flag.fallback.get_if<Texts>() != nullptr;
+  }
+  return argument.repeats();
 }
 
 std::vector<Path> matching_paths(const JsonNode& node) {
@@ -79,7 +92,7 @@ Job read_job(const Entry& entry, const Path& model, const std::string& to, const
   for (const Command::Argument& argument : request_arguments(registry, job.request)) {
     const std::string key = key_of(argument);
     const std::optional<JsonNode> value = key.empty() ? std::nullopt : entry.find(key);
-    for (const std::string& word : value ? words_of(*value, argument) : Texts()) {
+    for (const std::string& word : value ? words_of(*value, argument, takes_several(argument, registry)) : Texts()) {
       argument.receive(word);
       if (key != "force") settings.push_back(key + "=" + word);
     }
