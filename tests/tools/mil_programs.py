@@ -140,12 +140,12 @@ def images(x, steps, n):
 
 
 def boxes(x, steps, n):
-    corners = np.array([[1, 0.5, 1, 4, 6.5], [0, -1, 2, 3, 9], [1, 2, 2, 5, 3]], np.float32)[:, None, :, None, None]
-    size = {"x": x, "target_height": 3, "target_width": 2}
+    corners = np.array([[0, 0.5, 1, 4, 6.5], [0, -1, 2, 3, 9], [0, 2, 2, 5, 3]], np.float32)[:, None, :, None, None]
+    size, single = {"target_height": 3, "target_width": 2}, mb.reshape(x=x, shape=[1, 8, 6, 8])
     for mode in ("DEFAULT", "STRICT_ALIGN_CORNERS", "OFFSET_CORNERS"):
-        yield mb.crop_resize(**size, roi=corners, sampling_mode=mode, spatial_scale=0.9)
+        yield mb.crop_resize(x=single, **size, roi=corners, sampling_mode=mode, spatial_scale=0.9)
     centred = {"box_coordinate_mode": "CENTER_SIZE_WIDTH_FIRST", "normalized_coordinates": True}
-    yield mb.crop_resize(**size, roi=corners[:, :, 1:] / 7, **centred)
+    yield mb.crop_resize(x=x, **size, roi=corners[:, :, 1:] / 7, **centred)
     found, scores = mb.sigmoid(x=mb.reshape(x=x, shape=[2, -1, 4])), weights(2, 48, 3)
     for least in (1.0, 9.0):
         limits = {"iou_threshold": 0.3, "score_threshold": least, "max_boxes": 12}

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "eval/compare.h"
 #include "eval/sizes.h"
 #include "formats/app_features.h"
 #include "support/text.h"
@@ -121,7 +122,9 @@ Tensors Counterpart::inputs_for(const Tensors& source_inputs) const {
       if (const auto image = added_image(*source_, old, *converted_, *input)) tensor = pixels_of(tensor, *image);
       if (tensor.size() == 1 && tensor.rank() <= 1 && input->type().has_rank() && input->rank() <= 1)
         tensor = tensor.reshaped(Ints(input->rank(), 1));
-      tensors.push_back(tensor.cast(input->dtype(), is_float(input->dtype()) ? Overflow::Allow : Overflow::Refuse));
+      tensors.push_back(tensor.cast(input->dtype()));
+      if (!is_float(input->dtype()) && !compare(tensors.back(), tensor, {}).fault.empty())
+        fail_usage("the data has values that the converted model's {} cannot hold", input->dtype());
     });
   }
   return tensors;
