@@ -7,9 +7,9 @@
 namespace graphmill::to_coreml {
 
 Forms::Forms(Target target, bool in_float16) : target_(target), in_float16_(in_float16) {
-  for (const auto add_forms :
-       {add_compressed_forms, add_control_forms, add_elementwise_forms, add_image_forms, add_indexing_forms,
-        add_layer_forms, add_layout_forms, add_recurrent_forms, add_reduction_forms, add_window_forms}) {
+  for (const auto add_forms : {add_compressed_forms, add_control_forms, add_elementwise_forms, add_image_forms,
+                               add_indexing_forms, add_layer_forms, add_layout_forms, add_recurrent_forms,
+                               add_reduction_forms, add_slicing_forms, add_window_forms}) {
     add_forms(*this);
   }
 }

@@ -53,6 +53,7 @@ void add_layer_forms(Forms& forms);
 void add_layout_forms(Forms& forms);
 void add_recurrent_forms(Forms& forms);
 void add_reduction_forms(Forms& forms);
+void add_slicing_forms(Forms& forms);
 void add_window_forms(Forms& forms);
 
 }  // namespace graphmill::to_coreml

@@ -70,20 +70,23 @@ class FunctionWriter {
     return value.name.empty() ? fresh_name(hint) : names_->is_taken(own) ? fresh_name(own) : names_->claim(own);
   }
 
-  /// An op of the writer's own, on `x` and perhaps one more parameter.
-  Variable add_step(std::string_view type, const Variable& x, Variable result, std::string_view parameter = {},
-                    const std::string& argument = {}) {
+  /// An op of the writer's own, with a name for each parameter.
+  Variable add_step(std::string_view type, const std::map<std::string_view, std::string>& arguments, Variable result) {
     if (result.name.empty()) result.name = fresh_name(type);
     mil::Operation step = operation(type, {result});
-    add_binding(step, "x").set_name(x.name);
-    if (!parameter.empty()) add_binding(step, parameter).set_name(argument);
+    for (const auto& [parameter, name] : arguments) add_binding(step, parameter).set_name(name);
     *block_->add_operations() = std::move(step);
     return result;
   }
 
+  Variable copied(const Variable& x, const std::string& name = {}) {
+    return add_step("identity", {{"x", x.name}}, {name, x.type});
+  }
+
   Variable converted(const Variable& x, DType dtype, const std::string& name = {}) {
-    if (x.type.dtype() == dtype) return name.empty() ? x : add_step("identity", x, {name, x.type});
-    return add_step("cast", x, {name, x.type.with_dtype(dtype)}, "dtype", literal(std::string(name_of(dtype))));
+    if (x.type.dtype() == dtype) return name.empty() ? x : copied(x, name);
+    return add_step("cast", {{"x", x.name}, {"dtype", literal(std::string(name_of(dtype)))}},
+                    {name, x.type.with_dtype(dtype)});
   }
 
   void add_const(const std::string& name, mil::Value value) {
@@ -128,11 +131,11 @@ class FunctionWriter {
     Variable variable{input.name, input.type};
     declare(variable, *function_->add_inputs());
     // Prediction fails unless some op reads each input.
-    if (!input.value->is_used()) add_step("identity", variable, {{}, variable.type});
+    if (!input.value->is_used()) copied(variable);
     variable = converted(variable, stored_type(input.value->dtype()));
     if (input.value->rank() == 0) {
-      variable = add_step("squeeze", variable, {{}, stored(input.value->type())}, "axes",
-                          literal(Tensor::vector<int32_t>({0})));
+      variable = add_step("squeeze", {{"x", variable.name}, {"axes", literal(Tensor::vector<int32_t>({0}))}},
+                          {{}, stored(input.value->type())});
     }
     variables_[input.value] = variable;
   }
@@ -199,23 +202,29 @@ class FunctionWriter {
         declare(variables_[input] = parameters[i++], *block_->add_inputs());
       for (const Op& inner : *block) write_op(inner);
       for (std::size_t i = 0; const Value* output : block->outputs()) {
-        write_block_output(read(*output), op.is(ops::cond) ? op.result(i++).type() : output->type());
+        add_block_output(op.is(ops::cond) ? as_result(read(*output), op, i++) : read(*output));
       }
     }
     block_ = outer;
   }
 
-  /// A block gives only what it computed itself, each value once, and both branches give the very same types.
-  void write_block_output(Variable variable, const Type& wanted) {
-    if (variable.type.is_tensor() && !look_alike(variable.type, stored(wanted))) {
-      const Variable sizes = add_step("shape", variable, {{}, Type(DType::Int32, Shape{wanted.rank()})});
-      variable = add_step("reshape", variable, {{}, stored(wanted)}, "shape", sizes.name);
-    }
+  /// Both branches must give the very same types. A shape that seems to depend on the predicate hides what one knows.
+  Variable as_result(const Variable& x, const Op& cond, std::size_t result) {
+    const Type wanted = stored(cond.result(result).type());
+    if (x.type.is_list() || look_alike(x.type, wanted)) return x;
+    const Variable sizes = add_step("shape", {{"x", x.name}}, {{}, Type(DType::Int32, Shape{wanted.rank()})});
+    const Variable hidden = add_step(
+        "select", {{"cond", read(*cond.operand(0)).name}, {"a", sizes.name}, {"b", sizes.name}}, {{}, sizes.type});
+    return add_step("reshape", {{"x", x.name}, {"shape", hidden.name}}, {{}, wanted});
+  }
+
+  /// A block gives only what it computed itself, and each value once.
+  void add_block_output(Variable variable) {
     const auto defines_it = [&](const mil::Operation& op) {
       return std::ranges::any_of(op.outputs(), [&](const auto& result) { return result.name() == variable.name; });
     };
     if (std::ranges::none_of(block_->operations(), defines_it) || contains(block_->outputs(), variable.name)) {
-      variable = add_step("identity", variable, {{}, variable.type});
+      variable = copied(variable);
     }
     block_->add_outputs(variable.name);
   }

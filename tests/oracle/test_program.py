@@ -231,6 +231,21 @@ def test_flexible_images(check, onnx_model, case, target):
     assert native in check(model, feeds, "--dim", "h=4..9", "--dim", "w=4..9", "--target", target).op_counts
 
 
+MAYBE_EMPTY = {
+    "one_element": "s = Slice(x, one, two, zero) y = Concat<axis=0>(x, s)",
+    "of_one_element": "e = Sub(k, one) s = Slice(x, zero, e, one) t = ReduceSum(s, one) y = Add(x, t)",
+    "border": "p = Concat<axis=0>(back, zero, k, zero) i = Cast<to=6>(x) w = Pad(i, p, seven) y = Cast<to=1>(w)",
+    "crop": "p = Concat<axis=0>(back, zero, k, k) y = Pad(x, p)",
+}
+
+
+@pytest.mark.parametrize("case", MAYBE_EMPTY)
+def test_parts_that_may_be_empty(check, onnx_model, case):
+    text = f"g (float[n,1] x, int64[1] k) => (float[?,?] y) {{ back = Sub(one, k) {MAYBE_EMPTY[case]} }}"
+    model = onnx_model(text, zero=ints(0), one=ints(1), two=ints(2), seven=np.int32(7))
+    check(model, [{"x": random_floats(n, 1) * 9, "k": ints(k)} for n, k in ((1, 1), (3, 2), (2, 0))], "--dim", "n=1..3")
+
+
 @pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
 @pytest.mark.parametrize(("layer", "gates"), [("RNN", 1), ("GRU", 3), ("LSTM", 4)])
 def test_recurrent_layers_are_native(check, onnx_model, layer, gates, direction):

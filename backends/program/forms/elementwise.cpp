@@ -60,10 +60,15 @@ Exprs select_from_wider_choice(Rewriter& op) {
   return op.rebuild({{choice, expanded(op[choice], op->shape("cond"))}});
 }
 
-Exprs prelu_with_one_slope(Rewriter& op) {
-  const std::optional<double> slope = op["alpha"]->scalar();
-  if (!slope || !is_float(op->dtype()) || op->rank("alpha") > op->rank()) return {};
-  return ops::leaky_relu({op["x"]}, {{"alpha", *slope}});
+/// Core ML's own `prelu` is known to fail in float16.
+Exprs prelu_in_few_ops(Rewriter& op) {
+  if (!is_float(op->dtype())) return {};
+  const Expr x = op["x"];
+  const Expr alpha = op["alpha"];
+  if (alpha->scalar() && alpha.rank() <= x.rank()) return ops::leaky_relu({x}, {{"alpha", *alpha->scalar()}});
+  const Constant* slopes = alpha->constant();
+  if (slopes && slopes->statistics().min > 0 && slopes->statistics().max <= 1) return ops::maximum(x, x * alpha);
+  return ops::select(x < 0, x * alpha, x);
 }
 
 }  // namespace
@@ -111,7 +116,7 @@ void add_elementwise_forms(Forms& forms) {
     const DType to = op->result().dtype();
     return is_integer(to) && !is_float(op->dtype()) ? cast_to(op["x"], to) : Expr();
   });
-  forms.add_lowering({prelu}, prelu_with_one_slope);
+  forms.add_lowering({prelu}, prelu_in_few_ops);
 }
 
 }  // namespace graphmill::to_coreml

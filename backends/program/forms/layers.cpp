@@ -49,6 +49,15 @@ Exprs affine_apart(Rewriter& op) {
   return affine(op.rebuild({{"gamma", {}}, {"beta", {}}})[0], op["gamma"], op["beta"]);
 }
 
+/// A batch norm that normalises nothing scales and shifts the channels in one op.
+Exprs group_norm_with_batch_norm(Rewriter& op) {
+  if (!op["gamma"] || !op["beta"] || op->rank() < 3 || op->rank() > 4) return {};
+  const Shape channels = op->shape("gamma");
+  return ops::batch_norm({op.rebuild({{"gamma", {}}, {"beta", {}}})[0], full(op, channels, 0, op->dtype()),
+                          full(op, channels, 1, op->dtype()), op["gamma"], op["beta"]},
+                         {{"epsilon", 0.0}});
+}
+
 void local_response_form(Call& call) {
   call.need_rank(3, 4);
   require(call->integer("size") % 2 == 1, "Core ML does not say where a window of even size lies");
@@ -120,6 +129,7 @@ void add_layer_forms(Forms& forms) {
 
   forms.add_lowering({ops::matmul}, matmul_of_matrices);
   forms.add_lowering({ops::layer_norm}, affine_apart);
+  forms.add_lowering({ops::group_norm}, group_norm_with_batch_norm);
   if (forms.target() >= Target::IOS18) forms.add_lowering({ops::scaled_dot_product_attention}, as_plain_attention);
 }
 
