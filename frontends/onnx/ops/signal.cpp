@@ -3,17 +3,34 @@
 #include <numbers>
 
 #include "frontends/onnx/table.h"
+#include "ops/control.h"
 #include "ops/coordinates.h"
 
 namespace graphmill::from_onnx {
 namespace {
 
-Expr dft(Node& node) {
+Expr transform(const Node& node, int64_t axis) {
+  return ops::dft({node.input(0), node.optional_input(1)}, updated(node.attributes(), {{"axis", axis}}));
+}
+
+/// A branch for each of the `choices` that `axis` may name at run time.
+Exprs transform_along_any(const Node& node, const Expr& axis, const Ints& choices) {
+  if (choices.size() <= 1) return transform(node, choices.empty() ? 0 : choices[0]);
+  return node.builder().build_all(ops::cond, {ops::equal(axis, choices[0])}, {},
+                                  {[&](const Exprs&) { return transform(node, choices[0]); },
+                                   [&](const Exprs&) { return transform_along_any(node, axis, sublist(choices, 1)); }});
+}
+
+Exprs dft(Node& node) {
   const Expr axis = node.optional_input(2);
-  require(!axis || axis->scalar(), "its axis must be a constant");
-  const int64_t fallback = node.opset() < 20 ? node.integer("axis", 1) : -2;
-  return ops::dft({node.input(0), node.optional_input(1)},
-                  updated(node.attributes(), {{"axis", axis ? axis->constant()->load().item<int64_t>() : fallback}}));
+  if (!axis) return transform(node, node.opset() < 20 ? node.integer("axis", 1) : -2);
+  if (axis->constant()) return transform(node, axis->constant()->load().item<int64_t>());
+  const Expr x = node.input(0);
+  Ints choices = iota(0, x.rank() - 1);
+  // One frequency would be half of an empty signal.
+  if (node.flag("inverse") && node.flag("onesided") && !node.optional_input(1))
+    std::erase_if(choices, [&](int64_t choice) { return x.dim(choice) == 1; });
+  return transform_along_any(node, wrapped(axis, x.rank()), choices);
 }
 
 Expr stft(Node& node) {
