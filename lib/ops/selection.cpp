@@ -1,5 +1,9 @@
 #include "ops/selection.h"
 
+#include <array>
+#include <cmath>
+#include <set>
+
 #include "ir/fold.h"
 #include "ops/control.h"
 #include "ops/coordinates.h"
@@ -175,8 +179,10 @@ Exprs unique_by_comparison(Rewriter& op) {
   const Expr slices = moved_axis(op->dtype() == DType::Bool ? cast_to(op["x"], DType::Int32) : op["x"], op->axis(), 0);
   const Expr rows = reshaped(slices, {slices.dim(0), product(sublist(slices.shape(), 1))});
   const Expr place = positions(op, rows.dim(0));
-  // Of two rows, the lesser is the first to have a lesser element.
-  const Expr leads = select({unsqueezed(rows, {1}) < rows, positions_along(rows, 1), size_value(op, rows.dim(1))});
+  // Of two rows, the lesser is the first to have a lesser element. NaN is the greatest.
+  const Expr each = unsqueezed(rows, {1});
+  const Expr leads =
+      select({~(each >= rows) & equal(each, each), positions_along(rows, 1), size_value(op, rows.dim(1))});
   const Expr lead = reduced(reduce_min, leads, {2}, false);
   const Expr lag = transposed(lead, {1, 0});
   const Expr is_same = equal(lead, lag);

@@ -1,14 +1,21 @@
 """Each node gives what onnxruntime gives: in the interpreter, and in a package whose dimensions are flexible."""
 
-
 import numpy as np
 import pytest
-
 
 import microsoft_ops
 import special_ops
 from harness import assert_close, onnxruntime_outputs
 from single_node import SingleNode, f32, fed
+
+HAVE_QUANTISED_WEIGHTS = {
+    "MatMulInteger",
+    "ConvInteger",
+    "QLinearConv",
+    "QGemm",
+    "DynamicQuantizeMatMul",
+    "MatMulNBits",
+}
 
 each_case = pytest.mark.parametrize("case", special_ops.CASES + microsoft_ops.CASES, ids=str)
 
@@ -24,7 +31,9 @@ def test_package(case, graphmill, judge, tmp_path):
     model = case.write(tmp_path / "model.onnx")
     flags = ["--precision", "float32", "--target", "iOS18", *case.dim_flags()]
     package = judge.load(str(graphmill.convert(model, "model.mlpackage", *flags)))
-    outputs = package.predict(case.inputs)
+    if case.op.rpartition(".")[2] in HAVE_QUANTISED_WEIGHTS:
+        assert any(op.startswith("constexpr_") for op in package.op_counts)
+    outputs = package.predict({name: np.atleast_1d(array) for name, array in case.inputs.items()})
     expected = onnxruntime_outputs(model, case.inputs)
     assert_close(outputs, {name: np.atleast_1d(array) for name, array in expected.items()})
 

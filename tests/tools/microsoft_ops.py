@@ -20,7 +20,9 @@ def fused():
     yield node("FusedConv", *conv, activation="HardSigmoid", activation_params=[0.1, 0.4])
     yield node("FusedMatMul", TOKENS, fed("n t 8"), transB=1, alpha=0.3)
     yield node("FusedMatMul", fed("3 n 2 s"), fed("3 n 2 t"), transA=1, transBatchA=1, transBatchB=1)
-    yield node("FusedGemm", fed("n 3"), floats("3 4"), floats("4"), beta=2.0, activation="LeakyRelu", activation_alpha=0.2)
+    yield node(
+        "FusedGemm", fed("n 3"), floats("3 4"), floats("4"), beta=2.0, activation="LeakyRelu", activation_alpha=0.2
+    )
     yield node("Gelu", TOKENS)
     yield node("BiasGelu", TOKENS, floats("8"))
     yield node("FastGelu", TOKENS, floats("8"))

@@ -39,7 +39,9 @@ def samplers():
     images = integers("r", np.int64, 0, 2)
     for mode, ratio in product(["avg", "max"], [0, 2]):
         bins = {"output_height": 2, "output_width": 3, "spatial_scale": 0.5, "sampling_ratio": ratio}
-        yield SingleNode("RoiAlign", IMAGE, fed("r 4", corners), fed("r", images), mode=mode, version=16 - ratio, **bins)
+        yield SingleNode(
+            "RoiAlign", IMAGE, fed("r 4", corners), fed("r", images), mode=mode, version=16 - ratio, **bins
+        )
     rois = fed("r 5", np.c_[images, corners], np.float32)
     yield SingleNode("MaxRoiPool", IMAGE, rois, pooled_shape=[2, 3], spatial_scale=0.5)
     window = {"strides": [2, 1], "pads": [1, 0, 2, 1], "dilations": [1, 2]}
@@ -79,8 +81,11 @@ def algebra():
     ]:
         yield SingleNode("Einsum", *map(fed, shapes), equation=equation)
     yield SingleNode("Det", fed("n h h"))
-    yield SingleNode("Det", fed("2 3 3", [[[0, 1, 0], [0, 0, 2], [3, 0, 0]], [[1, 2, 3], [2, 4, 6], [0, 0, 0]]], np.float32))
+    yield SingleNode(
+        "Det", fed("2 3 3", [[[0, 1, 0], [0, 0, 2], [3, 0, 0]], [[1, 2, 3], [2, 4, 6], [0, 0, 0]]], np.float32)
+    )
     yield SingleNode("DFT", fed("n w 2"), inverse=1)
+    yield SingleNode("DFT", fed("n w 3 1"), None, fed("", -3))
     yield SingleNode("DFT", fed("n w 1"), i64(10), onesided=1)
     yield SingleNode("DFT", fed("n w 3 2"), i64(4), version=17, axis=1)
     yield SingleNode("STFT", fed("n w 1"), i64(2), floats("4"))

@@ -30,7 +30,8 @@ void for_each_sample(const OpTable& table, const std::function<void(Program&)>& 
 Tensors sample_inputs(const Program& program, int64_t flexible_size) {
   std::mt19937 generator(flexible_size);
   return map(program.inputs(), [&](const Value* input) {
-    const Ints shape = map(input->shape(), [&](const Dim& dim) { return dim.is_constant() ? dim.value() : flexible_size; });
+    const Ints shape =
+        map(input->shape(), [&](const Dim& dim) { return dim.is_constant() ? dim.value() : flexible_size; });
     Reals values(element_count(shape));
     for (double& value : values) {
       const auto steps = static_cast<double>(generator() % 16) - 8;

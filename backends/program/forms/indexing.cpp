@@ -11,9 +11,12 @@ bool has_negative_constants(const Op& op) {
   return op.is_constant("indices") && op.constant("indices").statistics().min < 0;
 }
 
-/// Core ML's ops along an axis need data and indices to agree on all the others.
+/// Core ML's ops along an axis need data and indices to agree on all the others. A scatter's type rule must see that
+/// they do, and a package has no names for flexible sizes.
 bool other_axes_agree(const Op& op) {
   Shape sizes = op.shape("indices");
+  sizes[op.axis()] = 1;
+  if (op.is(ops::scatter_along_axis) && !is_fixed(sizes)) return false;
   sizes[op.axis()] = op.shape()[op.axis()];
   return sizes == op.shape();
 }

@@ -102,7 +102,7 @@ Expr blockwise_weight(const Node& node, const Expr& packed, const Expr& scales, 
                                ? sliced(unpacked(node, packed_zero_points), -1, 0, scales.dim(-1))
                                : full(node.builder(), scales.shape(), (highest(steps.dtype()) + 1) / 2, steps.dtype());
   return ops::dequantize({steps, scales, zero_points},
-                         {{"axis", steps.rank() - 1}, {"block_size", node.integer("block_size")}});
+                         {{"axis", steps.rank() - 1}, {"block_size", node.integer("block_size", 128)}});
 }
 
 Expr matmul_n_bits(Node& node) {
@@ -111,8 +111,9 @@ Expr matmul_n_bits(Node& node) {
   const Expr scales = by_rows(node.input(2));
   const Expr zero_points = by_rows(node.optional_input(3));
   const int64_t block = node.integer("block_size");
-  // The last block is stored whole.
-  const Expr x = padded(node.input(0), {0}, {scales.dim(1) * block - node.integer("K")});
+  const Dim spare = scales.dim(1) * block - node.integer("K");  // the last block is stored whole
+  require(!surely_at_most(spare, -1), "its scales are too few for K and block_size");
+  const Expr x = padded(node.input(0), {0}, {spare});
   if (!zero_points || !is_float(zero_points.dtype()))
     return ops::linear(x, blockwise_weight(node, by_rows(node.input(1)), scales, zero_points), node.optional_input(5));
   // A zero point that is no integer is taken off afterwards, times the sum of its block.

@@ -32,7 +32,8 @@ Expr deform_conv(Node& node) {
   Builder& builder = node.builder();
   const Expr x = node.input(0);
   const Expr weight = node.input(1);
-  require(x.rank() > 2 && weight.rank() == x.rank(), "the weight {} does not fit {}", weight.shape(), x.type());
+  require(x.rank() > 2 && weight.rank() == x.rank() && node.input(2).rank() == x.rank(),
+          "the weight {} and the offsets {} do not fit {}", weight.shape(), node.input(2).shape(), x.type());
   const int64_t count = x.rank() - 2;
   const int64_t groups = node.integer("offset_group", 1);
   require(groups > 0, "offset_group cannot be {}", groups);
@@ -43,7 +44,7 @@ Expr deform_conv(Node& node) {
   const auto coordinate = [&](const Shape& sizes, int64_t axis) {
     const Expr rows =
         ops::floor_div(positions(builder, product(sizes)), size_value(builder, product(sublist(sizes, axis + 1))));
-    return ops::mod(rows, size_value(builder, sizes.at(axis)));
+    return ops::mod(rows, size_value(builder, sizes[axis]));
   };
   const Exprs pixels = map(iota(0, count), [&](int64_t axis) {
     const Expr place =
