@@ -9,6 +9,17 @@ struct Cut {
   double sum = 0;
 };
 
+/// A gap takes one cut however wide it is, so that an outlier does not use up those of all other values.
+double spacing_for(const std::vector<double>& distances, double cuts) {
+  constexpr double settled = 0.9;
+  for (double spacing = HUGE_VAL;;) {
+    double total = 0;
+    for (const double distance : distances) total += std::min(distance, spacing);
+    if (total / cuts >= settled * spacing) return total / cuts;
+    spacing = total / cuts;
+  }
+}
+
 /// About `wanted` cuts, spaced as the best centres are: by the cube root of the density.
 std::vector<Cut> candidate_cuts(const Histogram& bins, int64_t wanted) {
   std::vector<double> distances(bins.size());  // from the bin before
@@ -16,8 +27,7 @@ std::vector<Cut> candidate_cuts(const Histogram& bins, int64_t wanted) {
     const double gap = bins[i].value - bins[i - 1].value;
     distances[i] = std::cbrt((bins[i].count + bins[i - 1].count) * gap * gap);
   }
-  const double total = std::accumulate(distances.begin(), distances.end(), 0.0);
-  const double spacing = std::ssize(bins) <= wanted ? 0 : total / static_cast<double>(wanted);
+  const double spacing = std::ssize(bins) <= wanted ? 0 : spacing_for(distances, static_cast<double>(wanted));
   std::vector<Cut> cuts(2);
   double travelled = 0;
   for (std::size_t i = 0; i < bins.size(); ++i) {

@@ -27,6 +27,9 @@ std::optional<Weight> as_weight(const Value& value, const Op& user) {
   return user.is(ops::conv) ? Weight{values, 0, 1} : Weight{values, last - 1, last};
 }
 
+/// Whether the format could hold the op after all, with a newer `--target` or `--opset`.
+bool names_a_flag(const std::string& objection) { return objection.find(" --") != std::string::npos; }
+
 Op& outermost(Op& op) {
   Op* outer = &op;
   while (outer->parent()->owner()) outer = outer->parent()->owner();
@@ -92,7 +95,7 @@ class Compression {
         return program_->erase_if_dead(op);
       }
       if (&form == &forms.back()) {
-        require(objection.find("--target") == std::string::npos, "{}", objection);
+        require(!names_a_flag(objection), "{}", objection);
         expand_in_place(value, op, form);
       }
       program_->erase(op);
