@@ -1,0 +1,44 @@
+import os
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+from harness import EXAMPLES, ROOT
+
+WITH_DOT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def picture(graphmill, model):
+    graphmill("convert", model, "-o", "out.svg", env=WITH_DOT)
+    assert sorted(path.name for path in graphmill.folder.glob("out*")) == ["out.svg"]
+    return ElementTree.parse(graphmill.folder / "out.svg")
+
+
+def texts(tree):
+    return [element.text.strip() for element in tree.iter(f"{SVG}text")]
+
+
+def test_weights_are_inside_their_ops_and_shapes_on_the_edges(graphmill):
+    lines = texts(picture(graphmill, EXAMPLES / "digits.onnx"))
+    assert {"image", "conv", "fp32[batch, 1, 8, 8]", "fp32[batch, 10]"} <= set(lines)
+    assert any(line.startswith("weight fp32[") for line in lines)
+
+
+def test_blocks_are_clusters(graphmill):
+    tree = picture(graphmill, ROOT / "tests/samples/version1.mil")
+    clusters = [group for group in tree.iter(f"{SVG}g") if group.get("class") == "cluster"]
+    assert [texts(cluster) for cluster in clusters] == [["then"], ["else"], ["body"]]
+
+
+def test_names_stay_text(graphmill, tmp_path):
+    name = r'"] x [URL="a"] <b>&amp; \N'
+    escaped = name.replace("\\", "\\\\").replace('"', '\\"')
+    (tmp_path / "m.mil").write_text(f'input %x: fp32[1]\n%y = neg(%x) @ Neg "{escaped}"\noutput %y')
+    assert name in texts(picture(graphmill, "m.mil"))
+
+
+def test_svg_without_graphviz_says_what_to_do(graphmill, tmp_path):
+    error = graphmill("convert", EXAMPLES / "digits.onnx", "--to", "svg", env={"PATH": "/nonexistent"}, status=1).stderr
+    assert "install graphviz, or use --to dot" in error
+    assert not list(tmp_path.iterdir())
