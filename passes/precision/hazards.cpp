@@ -32,6 +32,9 @@ constexpr Hazard exponentials{Reach::ThroughLayers, "exponentials"};
 /// Other data will give somewhat other values than the calibration's.
 constexpr double headroom = 4;
 
+/// The size that we expect of an integer or a long sum, so that dividing it down does not look like making it tiny.
+constexpr double typical_count = 256;
+
 bool is_unusual(double size) { return size > largest_exact_half || is_tiny(size); }
 
 /// What we expect of a value. It is no bound: nothing bounds the values of most models.
@@ -75,6 +78,17 @@ Values telling_operands(const Op& op) {
     return bound != op.operand("x") && (bound == op.operand("alpha") ? value <= -1 : value >= 1);
   });
   return operands;
+}
+
+/// Only in a row that is masked from end to end do the digits that a mask swallows still matter.
+bool may_hide_a_row(const Value& mask) {
+  if (!mask.constant() || mask.rank() == 0) return true;
+  const std::vector<float> values = mask.constant()->load().values<float>();
+  const int64_t length = mask.constant()->shape().back();
+  for (auto row = values.begin(); row != values.end(); row += length) {
+    if (*std::max_element(row, row + length) < -largest_exact_half) return true;
+  }
+  return false;
 }
 
 class Estimator {
@@ -135,6 +149,8 @@ class Estimator {
   std::string_view misfit(const Op& op, const Value& stored) {
     const Magnitudes& magnitudes = magnitudes_of(stored);
     if (magnitudes.largest > largest_half) return magnitudes.lowest < -largest_half ? "a mask" : "a large constant";
+    const bool masks = op.is(ops::scaled_dot_product_attention) && &stored == op.operand("attn_mask");
+    if (masks && magnitudes.lowest < -largest_exact_half && may_hide_a_row(stored)) return "a mask";
     const bool is_lost = is_tiny(op.is(ops::real_div) ? magnitudes.smallest : magnitudes.largest);
     // A tiny bias is noise, but a tiny factor or scale is not.
     const bool matters = op.is(ops::mul) || op.is(ops::real_div) || stored.producer() || is_epsilon(stored) ||
@@ -151,6 +167,8 @@ class Estimator {
   /// What a result takes over from the operands.
   Estimate inherited(const Op& op, const Values& operands) {
     if (operands.empty() || normalises(op)) return {};
+    if (op.is(ops::scaled_dot_product_attention)) return of(*op.operand("value"));
+    if (op.is(ops::dequantize)) return {.size = of(*op.operand("scale")).size * typical_count};
     Estimate result{.size = 0};
     for (const Value* operand : operands) result.include(of(*operand));
     if (is_layer(op)) return after_layer(operands, result.hazard);
@@ -172,6 +190,9 @@ class Estimator {
     const Value& y = *op.operand(1);
     const bool are_computed = !is_stored(x) && !is_stored(y);
     if (are_computed && (op.is(ops::mul) ? result.is_reciprocal : of(y).is_risky())) return {};
+    // Integers that multiply the result of a layer are zeros and ones.
+    if (learned_->contains(&x) && of(y).hazard.reach == Reach::ToLearnedValues) return of(x);
+    if (learned_->contains(&y) && of(x).hazard.reach == Reach::ToLearnedValues) return of(y);
     const double factor = op.is(ops::mul) ? of(y).size : is_stored(y) ? 1 / magnitudes_of(y).smallest : 1;
     result.size = of(x).size * factor;
     return result;
@@ -224,7 +245,8 @@ class Estimator {
     const bool is_mixed = estimate.hazard.reach == Reach::ToLearnedValues && learned_->contains(&value);
     const bool needs_small_values = own.reason == epsilon.reason || estimate.hazard.reason == epsilon.reason;
     if (is_mixed || (bound <= largest_exact_half && !needs_small_values)) estimate.hazard = {};
-    if (own.reason == integers.reason && bound <= largest_exact_half) estimate.size = bound;
+    if (own.reason == integers.reason || own.reason == long_sum.reason)
+      estimate.size = std::max(estimate.size, typical_count);
     estimate.size = std::min(estimate.size, bound);
     estimate.is_masked &= is_unusual(estimate.size);
     estimate.is_reciprocal &= estimate.is_risky();
