@@ -21,8 +21,8 @@ def edited(graphmill, onnx_model, tmp_path):
     def edit(*rules, graph=CHAIN, status=0, flags=(), **weights):
         (tmp_path / "rules.json").write_text(json.dumps({"rules": rules}))
         model = onnx_model(graph, **weights)
-        log = graphmill("convert", model, "-o", "out.mil", "--pipeline", "rules.json", *flags, status=status).stderr
-        return log, None if status else graphmill.run("out.mil", {"x": X})["y"]
+        done = graphmill("convert", model, "-o", "out.mil", "--pipeline", "rules.json", *flags, status=status)
+        return done.stderr + done.stdout, None if status else graphmill.run("out.mil", {"x": X})["y"]
 
     return edit
 
@@ -86,7 +86,7 @@ def test_rules_see_the_model_before_fusion_and_verify_takes_their_result(edited)
     graph = "g (float[1,4] x) => (float[1,4] y) { s = Sigmoid(x) y = Mul(x, s) }"
     log, y = edited({"match": {"op": "sigmoid"}, "replace": {"op": "exp"}}, graph=graph, flags=["--verify"])
     np.testing.assert_allclose(y, X * np.exp(X), rtol=1e-6)
-    assert "edited" in log
+    assert "the source as the rules edited it" in log
 
 
 @pytest.mark.parametrize(
