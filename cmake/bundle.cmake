@@ -1,6 +1,6 @@
 # Runs at install time. Copies the libraries that `program` loads from the environment of `blas` into `bundle`, with
 # their licences.
-cmake_policy(VERSION 3.25)
+cmake_policy(VERSION 3.25...4.3)
 set(prefix "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}")
 cmake_path(GET blas PARENT_PATH libraries)
 cmake_path(GET libraries PARENT_PATH environment)

@@ -1,5 +1,7 @@
 #include "frontends/json/reader.h"
 
+#include <ranges>
+
 #include "formats/json_graph.h"
 #include "frontends/json/outline.h"
 #include "ir/builder.h"
@@ -90,8 +92,8 @@ class Reader {
   /// A tensor of the weights file needs no declaration.
   Value& find_value(const JsonNode& node) {
     const std::string& name = node.string();
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      if (const auto found = scope->find(name); found != scope->end()) return *found->second;
+    for (const Scope& scope : std::views::reverse(scopes_)) {
+      if (const auto found = scope.find(name); found != scope.end()) return *found->second;
     }
     if (const auto stored = weights_.find(name); stored != weights_.end()) {
       Value& value = *(scopes_.front()[name] = &program_.add_constant(stored->second));

@@ -112,7 +112,7 @@ Job read_job(const Entry& entry, const Path& model, const std::string& to, const
     job.request.output = filled_in(out, model, backend);
     job.request.dump_ir = filled_in(job.request.dump_ir.string(), model, backend);
     job.report = filled_in(report, model, backend);
-    InputShapes(job.request.source.dims, job.request.source.inputs);
+    const InputShapes checked(job.request.source.dims, job.request.source.inputs);
     const Conversion conversion(registry, job.request, {});
     job.request.output = conversion.output();
     job.key = hash_of_text(fmt::format("{} {} {}", settings, job.report.string(), conversion.pipeline_file()));
