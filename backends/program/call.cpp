@@ -34,7 +34,9 @@ bool is_natural(const Value& value) {
   const auto is_natural_constant = [](const Value* x) { return x->constant() && x->constant()->statistics().min >= 0; };
   const auto is_size = [](const Dim& element) { return surely_at_most(0, element); };
   if (value.has_symbolic_elements() && std::ranges::all_of(value.elements(), is_size)) return true;
+  if (is_unsigned(value.dtype())) return true;
   const Op* op = value.producer();
+  while (op && op->is(ops::cast) && is_float(op->result().dtype())) op = op->operand(0)->producer();
   if (!op) return is_natural_constant(&value);
   return op->is(ops::abs) || (op->is(ops::maximum) && std::ranges::any_of(op->operands(), is_natural_constant));
 }

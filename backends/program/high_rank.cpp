@@ -114,7 +114,7 @@ Exprs transposition(Rewriter& op) {
   const Ints place = ops::inverse_permutation(order);
   const Runs runs(std::ssize(order), [&](int64_t axis) { return place[axis] != place[axis - 1] + 1; });
   Ints perm = map(order, [&](int64_t axis) { return runs.run_of(axis); });
-  perm.erase(std::unique(perm.begin(), perm.end()), perm.end());
+  perm.erase(std::ranges::unique(perm).begin(), perm.end());
   const Shape sizes = runs.merged(picked(op->shape(), long_axes));
   if (runs.count() <= highest_rank) return reshaped(transposed(reshaped(op["x"], sizes), perm), op->result().shape());
 

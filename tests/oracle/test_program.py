@@ -170,6 +170,14 @@ def test_narrow_integers_wrap(check, onnx_model, name, dtype):
     check(model, {"x": np.array([limits.min, 0, 100, limits.max], dtype), "wide": wide})
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int64", "float16"])
+def test_remainders_keep_their_sign(check, onnx_model, dtype):
+    model = onnx_model(f"""g ({dtype}[4] a, {dtype}[4] b) => ({dtype}[4] y, {dtype}[4] z) {{
+        y = Mod<fmod={int(dtype == "float16")}>(a, b)
+        z = Mod<fmod=1>(a, b) }}""")
+    check(model, {"a": ints(-128, -7, 7, 100).astype(dtype), "b": ints(3, -2, -5, 9).astype(dtype)})
+
+
 @pytest.mark.parametrize(
     ("indices", "target", "guards"), [("Identity", "iOS17", 1), ("Abs", "iOS17", 0), ("Identity", "iOS16", 0)]
 )

@@ -101,6 +101,11 @@ void add_elementwise_forms(Forms& forms) {
   });
 
   forms.add_lowering({equal, not_equal, less, less_equal, greater, greater_equal}, bools_as_integers);
+  // These go by way of magnitudes, and a narrow type cannot hold that of its lowest value.
+  forms.add_lowering({mod, trunc_mod, trunc_div}, [](Rewriter& op) {
+    const bool is_narrow = is_integer(op->dtype()) && !is_unsigned(op->dtype()) && bit_width(op->dtype()) < 32;
+    return is_narrow ? computed_in(op, DType::Int32) : Exprs();
+  });
   forms.add_lowering({mod}, mod_by_magnitudes);
   forms.add_lowering({trunc_div},
                      [](Rewriter& op) { return has_natural_operands(*op) ? floor_div(op["x"], op["y"]) : Expr(); });
