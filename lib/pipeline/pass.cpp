@@ -5,7 +5,7 @@ namespace {
 
 Exprs build_legally(const Op& root, const Context& context, const std::function<Exprs()>& build) {
   const Op* last_old = root.previous();
-  const Exprs results = build();
+  Exprs results = build();
   if (results.empty() || !context.is_after_legalise) return results;
   for (const Op* op = root.previous(); op != last_old; op = op->previous()) {
     if (!context.objection(*op).empty()) return {};

@@ -33,6 +33,12 @@ class Encoded final : public Constant::Source {
  public:
   Encoded(Constant input, Encoder encoder) : input_(std::move(input)), encoder_(std::move(encoder)) {}
 
+  /// How many encoders a read of `constant` goes through.
+  static int depth_of(const Constant& constant) {
+    const auto* encoded = dynamic_cast<const Encoded*>(&constant.source());
+    return encoded ? 1 + depth_of(encoded->input_) : 0;
+  }
+
   void read(int64_t first, int64_t count, std::byte* out) const override {
     encoder_(first, input_.read(first, count), out);
   }
@@ -133,7 +139,9 @@ Constant in_file(std::shared_ptr<const InputFile> file, std::uint64_t offset, DT
 }
 
 Constant encoded(const Constant& x, DType dtype, Encoder encoder) {
-  return defer(dtype, x.shape(), std::make_shared<Encoded>(x, std::move(encoder)));
+  constexpr int deepest = 64;  // reading recurses, and a graph may scale one weight any number of times
+  const Constant input = Encoded::depth_of(x) < deepest ? x : x.load();
+  return defer(dtype, x.shape(), std::make_shared<Encoded>(input, std::move(encoder)));
 }
 
 Constant cast(const Constant& x, DType dtype, Overflow overflow) {

@@ -27,7 +27,7 @@ Exprs without_invariants(Match& loop) {
   const auto copy_of = [&](const std::unique_ptr<Block>& block) -> Builder::Body {
     return [&, original = block.get()](const Exprs& inputs) -> Exprs {
       const Exprs arguments = joined(sublist(inputs, 0, offset), completed(sublist(inputs, offset)));
-      const Exprs outputs = loop.inline_block(*original, arguments, Builder::Names::Keep);
+      Exprs outputs = loop.inline_block(*original, arguments, Builder::Names::Keep);
       if (original != &body) return outputs;
       return joined(sublist(outputs, 0, offset), shortened(sublist(outputs, offset)));
     };

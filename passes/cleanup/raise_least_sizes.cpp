@@ -18,7 +18,7 @@ std::optional<Symbol> open_symbol_of(const Dim& size) {
 /// A value of `symbol` below which `size` is sure to be negative, found by bisection.
 int64_t least_value(const Symbol& symbol, const Dim& size) {
   const auto is_too_small = [&](int64_t most) {
-    const Dim narrowed(Symbol{symbol.name, symbol.min, most});
+    Dim narrowed(Symbol{symbol.name, symbol.min, most});
     return surely_at_most(size.substitute([&](const Symbol&) { return narrowed; }), -1);
   };
   if (!is_too_small(symbol.min) || is_too_small(symbol.max - 1)) return symbol.min;
