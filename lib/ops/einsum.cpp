@@ -24,7 +24,7 @@ Labels labels_of(std::string_view term, int64_t ellipsis_rank) {
   const bool has_dots = dots != std::string_view::npos;
   require(letter_count(term) + (has_dots ? std::ssize(ellipsis) : 0) == std::ssize(term),
           "the term {:?} may have only letters and one ellipsis", term);
-  const Labels letters(term.begin(), term.end());
+  Labels letters(term.begin(), term.end());
   if (!has_dots) return letters;
   const auto gap = static_cast<int64_t>(dots);
   return joined(joined(sublist(letters, 0, gap), iota(-ellipsis_rank, 0)),

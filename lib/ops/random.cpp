@@ -16,7 +16,7 @@ Types noise_type(const Op& op) {
 
 /// `scaled` makes a number of the distribution in its standard form fit the two attributes.
 template <template <class> class Distribution>
-OpDef noise(std::string name, const AttributeSpec& first, const AttributeSpec& second,
+OpDef noise(const std::string& name, const AttributeSpec& first, const AttributeSpec& second,
             double (*scaled)(double standard, double first, double second)) {
   const auto kernel = [=](const Op& op) {
     std::minstd_rand0 engine(op.integer("seed") < 0 ? std::random_device()() : op.integer("seed"));
@@ -29,7 +29,7 @@ OpDef noise(std::string name, const AttributeSpec& first, const AttributeSpec& s
       return result;
     });
   };
-  return {.name = std::move(name),
+  return {.name = name,
           .operands = {indices("shape")},
           .attributes = {first, second, {"dtype", DType::Float32}, {"seed", -1}},
           .infer = noise_type,
