@@ -61,7 +61,7 @@ Types recurrent_types(const Op& op) {
   for (const char* operand : {"x", "weight_ih", "weight_hh"}) expect_rank(op, operand, 3);
   const Shape x = op.type().has_rank() ? op.shape() : unknown_shape(3);
   const int64_t directions = direction_count(op);
-  const Dim hidden = op.shape("weight_hh")[2];
+  const Dim& hidden = op.shape("weight_hh")[2];
   const Dim rows = hidden * (op.is(lstm) ? 4 : op.is(gru) ? 3 : 1);
   const Shape state{directions, x[1], hidden};
   expect_shape(op, "weight_ih", {directions, rows, x[2]});

@@ -32,7 +32,7 @@ bool stretches(const Op& op) { return op.has("sizes") && op.text("keep_aspect_ra
 bool fits_inside(const Op& op) { return op.text("keep_aspect_ratio_policy") == "not_larger"; }
 
 std::optional<double> size_ratio(const Op& op, int64_t axis) {
-  const Dim from = op.shape()[axis];
+  const Dim& from = op.shape()[axis];
   const Dim to = op.elements("sizes")[entry_of(op, axis)];
   if (from == to) return 1;
   if (from.is_constant() && to.is_constant()) return static_cast<float>(to.value()) / static_cast<float>(from.value());

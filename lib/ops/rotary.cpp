@@ -21,7 +21,7 @@ Expr rotate_by_halves(Rewriter& op) {
   const Expr x = op["x"];
   const Expr cosines = unsqueezed(op["cos"], {1});
   const Expr sines = unsqueezed(op["sin"], {1});
-  const Dim pairs = cosines.dim(3);
+  const Dim& pairs = cosines.dim(3);
   const bool interleaved = op->flag("interleaved");
   const Expr first = interleaved ? sliced(x, 3, 0, pairs * 2, 2) : sliced(x, 3, 0, pairs);
   const Expr second = interleaved ? sliced(x, 3, 1, pairs * 2, 2) : sliced(x, 3, pairs, pairs * 2);

@@ -15,7 +15,7 @@ Expr as_heads(const Node& node, std::size_t position, std::string_view count) {
 /// From opset 24, a mask may stop short of the last keys, which are then hidden.
 void apply_mask(const Node& node, Attention& attention) {
   Expr mask = node.input(3);
-  const Dim keys = attention.key.dim(2);
+  const Dim& keys = attention.key.dim(2);
   if (node.opset() >= 24 && mask.rank() > 0 && mask.dim(-1) != keys) {
     const Expr place = positions(node.builder(), keys);
     const Expr last = size_value(node.builder(), mask.dim(-1) - 1);

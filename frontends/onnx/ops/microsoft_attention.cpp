@@ -15,7 +15,7 @@ namespace {
 Expr unpadded_keys(const Expr& mask, const Attention& attention) {
   require(mask.rank() >= 1 && mask.rank() <= 3, "a mask of shape {} is not supported", mask.shape());
   if (mask.rank() > 1) return unsqueezed(mask > 0, iota(1, 5 - mask.rank()));
-  const Dim batch = attention.query.dim(0);
+  const Dim& batch = attention.query.dim(0);
   require(mask.dim(0) != batch * 3 + 2, "a mask with the starts of the queries is not supported");
   const Expr place = positions_as(mask.builder(), attention.key.dim(2), mask.dtype());
   if (mask.dim(0) == batch) return place < along(mask, 0, 4);
