@@ -35,7 +35,7 @@ Expr Node::wide(std::string_view name) const {
 }
 
 Exprs Node::promoted(std::initializer_list<std::string_view> names) const {
-  const Exprs values = map(names, [&](std::string_view name) { return optional(name); });
+  Exprs values = map(names, [&](std::string_view name) { return optional(name); });
   const auto is_single = [](const Expr& value) { return value && value.type().holds(DType::Float32); };
   if (std::ranges::none_of(values, is_single)) return values;
   return map(values, [](const Expr& value) { return value ? cast_to(value, DType::Float32) : value; });

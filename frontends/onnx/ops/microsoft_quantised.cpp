@@ -7,6 +7,7 @@
 #include "ops/quantisation.h"
 #include "ops/reduction.h"
 #include "ops/window.h"
+#include "tensor/unpacked.h"
 
 // onnxruntime's own quantised ops.
 namespace graphmill::from_onnx {
@@ -64,22 +65,6 @@ Expr matmul_integer_to_float(Node& node) {
   return affine(cast_to(cast_to(sums, DType::Float32) * scale, node.input(2).dtype()), {}, node.optional_input(6));
 }
 
-/// The narrow integers that are packed into the bytes of another constant.
-class Unpacked : public Constant::Source {
- public:
-  Unpacked(Constant bytes, DType dtype) : bytes_(std::move(bytes)), dtype_(dtype) {}
-
-  void read(int64_t first, int64_t count, std::byte* out) const override {
-    const int64_t first_bit = first * bit_width(dtype_);
-    const Tensor bytes = bytes_.read(first_bit / 8, packed_size(dtype_, first + count) - first_bit / 8);
-    unpack_bits(dtype_, bytes.bytes().data(), first_bit % 8, out, count);
-  }
-
- private:
-  Constant bytes_;
-  DType dtype_;
-};
-
 /// With the last axis of the uint8 constant `packed` grown to hold its integers of the node's `bits`.
 Expr unpacked(const Node& node, const Expr& packed) {
   const int64_t bits = node.integer("bits", 4);
@@ -90,7 +75,7 @@ Expr unpacked(const Node& node, const Expr& packed) {
   const DType dtype = bits == 2 ? DType::UInt2 : DType::UInt4;
   Ints shape = fixed(packed.shape());
   shape.back() *= 8 / bits;
-  const Expr result = node.builder().constant({dtype, shape, std::make_shared<Unpacked>(*packed->constant(), dtype)});
+  const Expr result = node.builder().constant(deferred::unpacked(*packed->constant(), dtype, shape));
   result->weight_name = packed->weight_name;
   return result;
 }

@@ -5,6 +5,7 @@
 #include "ops/coreml.h"
 #include "ops/indexing.h"
 #include "ops/quantisation.h"
+#include "tensor/unpacked.h"
 
 namespace graphmill::from_program {
 namespace {
@@ -12,31 +13,11 @@ namespace {
 using ops::coreml::lut_to_dense;
 using ops::coreml::sparse_to_dense;
 
-/// Narrow integers that lie packed in a constant of bytes.
-class Unpacked : public Constant::Source {
- public:
-  Unpacked(Constant bytes, DType dtype) : bytes_(std::move(bytes)), dtype_(dtype) {}
-
-  void read(int64_t first, int64_t count, std::byte* out) const override {
-    const int64_t first_bit = first * bit_width(dtype_);
-    const Tensor stretch = bytes_.read(first_bit / 8, packed_size(dtype_, first + count) - first_bit / 8);
-    unpack_bits(dtype_, stretch.bytes().data(), first_bit % 8, out, count);
-  }
-
- private:
-  Constant bytes_;
-  DType dtype_;
-};
-
 /// Before iOS18, indices and masks are bytes, and the parameter `shape` says what they hold.
 Expr unpacked(const Node& node, std::string_view name, DType dtype) {
   if (!node.has("shape")) return node[name];
-  const Constant& bytes = node.constant(name);
-  const Ints shape = node.ints("shape");
-  require(bytes.dtype() == DType::UInt8 && bytes.size() == packed_size(dtype, element_count(shape)),
-          "{} does not hold {}{}", name, dtype, shape);
   return node.builder().constant(
-      dtype == DType::UInt8 ? bytes.reshaped(shape) : Constant(dtype, shape, std::make_shared<Unpacked>(bytes, dtype)));
+      at(name, [&] { return deferred::unpacked(node.constant(name), dtype, node.ints("shape")); }));
 }
 
 Expr palettised(const Node& node) {
