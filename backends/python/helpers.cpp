@@ -82,6 +82,28 @@ def dequantize(x, scale, zero_point, dtype):
         zero_point = zero_point.{to}(dtype)
     return (x.{to}(dtype) - zero_point) * scale
 )"},
+      {"with_hook", R"(
+def with_hook(x, hook):
+    """A copy, so that the hook sees only the gradient that comes this way."""
+    x = x.clone()
+    if {needs_gradient}:
+        x.register_hook(hook)
+    return x
+)"},
+      {"insert_gradient_of", R"(
+def insert_gradient_of(x, functions, name):
+    """Backwards, the function gives the gradient to go on with."""
+    return with_hook(x, lambda gradient: functions[name](gradient))
+)"},
+      {"hook_backward", R"(
+def hook_backward(x, functions, name):
+    """Backwards, the function only sees the gradient."""
+
+    def show(gradient):
+        functions[name](gradient.clone())
+
+    return with_hook(x, show)
+)"},
       {"run_recurrent", R"(
 def run_recurrent(layer, x, start=None):
     """Gives all the states as [steps, directions, batch, hidden], and then the last ones."""

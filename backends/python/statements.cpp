@@ -1,6 +1,7 @@
 #include "backends/python/statements.h"
 
 #include "ops/control.h"
+#include "ops/debug.h"
 #include "support/text.h"
 
 namespace graphmill::python {
@@ -124,8 +125,32 @@ void write_for(Call& op) {
     emitter.add({stacked(op, lists[i], *stacks[i]), {emitter.variable_of(*stacks[i])}});
 }
 
-Code supplied_function(std::string_view name) {
-  return fmt::format("{}.functions[{}]", member_code(Members::root), string_literal(name));
+Code of_model(std::string_view attribute) { return fmt::format("{}.{}", member_code(Members::root), attribute); }
+
+/// The message of a `print` or an `assert`, and what it shows of each tensor.
+Codes shown(Call& op) {
+  const int64_t most = op->integer("summarize");
+  const Codes parts = map(tensors(op.emitter(), op->variadic_operands()), [&](const Code& tensor) {
+    return op.use("shown", {most < 0 ? tensor : fill("{}.flatten()[:{}]", {tensor, std::to_string(most)})});
+  });
+  return op->text("message").empty() ? parts : joined({string_literal(printable(op->text("message")))}, parts);
+}
+
+void write_print(Call& op) { op.emitter().assign(*op, invocation("print", shown(op))); }
+
+void write_assert(Call& op) {
+  const Codes parts = shown(op);
+  op.emitter().assign(*op, op("assert {condition}.all(), {}", {parts.size() > 1 ? tuple(parts) : listed(parts)}));
+}
+
+void write_summary(Call& op) {
+  op.emitter().writes_summaries = true;
+  write_if(op.emitter(), of_model("writer") + " is not None", op.use(op->name(), {of_model("writer"), of_model("step")}));
+}
+
+void write_hook(Call& op) {
+  op.emitter().hooks.insert(op->text("function"));
+  op.emitter().assign(*op, invocation(op->name(), {op["x"], of_model("functions"), op("{function}")}));
 }
 
 void write_opaque(Call& op) {
@@ -141,7 +166,7 @@ void write_opaque(Call& op) {
   }
   if (!oddly_named.empty()) arguments.push_back("**{" + listed(oddly_named) + "}");
   emitter.custom_ops.insert(op->name());
-  emitter.assign(*op, invocation(supplied_function(op->name()), arguments));
+  emitter.assign(*op, invocation(fill("{}[{}]", {of_model("functions"), string_literal(op->name())}), arguments));
 }
 
 }  // namespace
@@ -151,7 +176,11 @@ StatementRule statement_rule(const Op& op) {
   if (op.is(ops::cond)) return write_cond;
   if (op.is(ops::while_loop)) return write_while;
   if (op.is(ops::for_loop)) return write_for;
-  return nullptr;
+  if (op.is(ops::print)) return write_print;
+  if (op.is(ops::assert_)) return write_assert;
+  if (op.is(ops::insert_gradient_of) || op.is(ops::hook_backward)) return write_hook;
+  const std::array summaries{&ops::scalar_summary, &ops::image_summary, &ops::tensor_summary, &ops::histogram_summary};
+  return contains(summaries, &op.def()) ? write_summary : nullptr;
 }
 
 }  // namespace graphmill::python
