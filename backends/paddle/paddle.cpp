@@ -103,13 +103,13 @@ python::Dialect dialect() {
               {"RNN", "SimpleRNN"},
 
               {"shown", "{}"},
-{"needs_gradient", "paddle.in_dynamic_mode() and not x.stop_gradient"},
-{"scalar_summary", "{}.add_scalar({name}, {x}.item(), {})"},
-{"image_summary", R"({}.add_image_matrix({name}, {x}.numpy(), {}, dataformats="CHW"))"},
-{"tensor_summary", "{}.add_text({name}, str({x}.tolist()), {})"},
-{"histogram_summary", "{}.add_histogram({name}, {x}.numpy(), {})"},
+              {"needs_gradient", "paddle.in_dynamic_mode() and not x.stop_gradient"},
+              {"scalar_summary", "{}.add_scalar({name}, {x}.item(), {})"},
+              {"image_summary", R"({}.add_image_matrix({name}, {x}.numpy(), {}, dataformats="CHW"))"},
+              {"tensor_summary", "{}.add_text({name}, str({x}.tolist()), {})"},
+              {"histogram_summary", "{}.add_histogram({name}, {x}.numpy(), {})"},
 
-{"commands", "python export.py   # writes inference_model/ for Paddle Inference\n"},
+              {"commands", "python export.py   # writes inference_model/ for Paddle Inference\n"},
               {"writer", "a `visualdl.LogWriter`"},
           },
       // clang-format off

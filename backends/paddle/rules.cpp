@@ -23,6 +23,12 @@ namespace {
 
 using namespace python;
 
+/// With a Python number, `//` makes a vector of a scalar.
+Code floor_div(Call& op) {
+  if (is_float(op->dtype())) return op("paddle.floor({?x} / {?y})");
+  return op(op->result().type().has_rank() && op->result().rank() > 0 ? "{x} // {?y}" : "{x} // {y}");
+}
+
 Code pad(Call& op) {
   const Shape amounts = op->elements("pad");
   if (amounts == Shape(amounts.size(), 0)) return op["x"];
@@ -88,6 +94,7 @@ Code random(Call& op) {
 
 Rules rules() {
   return {
+      {&ops::floor_div, floor_div},
       {&ops::shift_left, "paddle.bitwise_left_shift({x}, {y})"},
       {&ops::shift_right, "paddle.bitwise_right_shift({x}, {y})"},
       {&ops::select, "paddle.where({cond}, {a}, {b})"},

@@ -2,6 +2,17 @@
 
 namespace graphmill::python {
 
+namespace {
+
+/// 1e-12, rather than all the digits that it has after a trip through single precision.
+Attribute shortest(const Attribute& attribute, const Op& op) {
+  const double* real = attribute.get_if<double>();
+  const bool is_single = real && static_cast<float>(*real) == *real && !op.result().type().holds(DType::Float64);
+  return is_single ? Attribute(static_cast<float>(*real)) : attribute;
+}
+
+}  // namespace
+
 Code Call::operator[](std::string_view operand) const {
   const Value* value = op_->operand(operand);
   if (!value) return "None";
@@ -38,7 +49,8 @@ Code Call::operator()(std::string_view pattern, const Codes& pieces) const {
     if (key[0] == '*') return unpacked(name);
     if (key == "new") return emitter_->placement(op_->result().dtype());
     if (op_->def().has_operand(key)) return (*this)[key];
-    if (const Attribute* attribute = find_attribute(op_->attributes(), key)) return attribute_literal(*attribute);
+    if (const Attribute* attribute = find_attribute(op_->attributes(), key))
+      return attribute_literal(shortest(*attribute, *op_));
     return Code(emitter_->dialect().words.at(key));
   });
 }
@@ -48,8 +60,9 @@ Code Call::use(std::string_view word, const Codes& pieces) const {
 }
 
 Code Call::size(int64_t axis) const {
-  if (op_->type().has_rank() && op_->type().dim(axis).is_constant())
-    return std::to_string(op_->type().dim(axis).value());
+  const Dim size = op_->type().has_rank() ? op_->type().dim(axis) : Dim::unknown();
+  if (size.is_constant() || (size.symbol() && size.is_global()))
+    return emitter_->read_size(*op_->operand(0), normal_axis(axis, op_->rank()));
   return fill("{}.shape[{}]", {emitter_->tensor(*op_->operand(0)), std::to_string(axis)});
 }
 

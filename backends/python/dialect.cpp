@@ -25,6 +25,7 @@ Backend code_backend(std::string name, std::string description, Dialect (*dialec
       .description = std::move(description),
       .extension = "_" + name,
       .legality = [dialect](const Context&) { return legality_of(dialect()); },
+      .passes = {"legalise", "cleanup", "add_fp16_cast", "cleanup"},
       // A model that may be trained keeps its layers and its weights apart.
       .skips = {"fuse_conv_batchnorm", "fuse_linear_batchnorm", "fuse_conv_scale", "fuse_linear_scale",
                 "const_deduplication"},

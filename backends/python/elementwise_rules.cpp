@@ -13,8 +13,6 @@ Code cast(Call& op) {
   return op->flag("saturate") ? "" : op.cast(op["x"], op->result().dtype());
 }
 
-Code floor_div(Call& op) { return op(is_float(op->dtype()) ? "{lib}.floor({?x} / {?y})" : "{?x} // {?y}"); }
-
 Code pow(Call& op) {
   const bool is_plain = is_float(op->dtype()) || op->operand("y")->scalar() >= 0;
   return op(is_plain ? "{x} ** {?y}" : "{x} ** {y}");
@@ -75,7 +73,7 @@ Rules elementwise_rules() {
       {&ops::sub, "{?x} - {?y}"},
       {&ops::mul, "{?x} * {?y}"},
       {&ops::real_div, "{?x} / {?y}"},
-      {&ops::floor_div, floor_div},
+
       {&ops::mod, "{x} % {?y}"},
       {&ops::pow, pow},
       {&ops::maximum, extreme("maximum", "min")},

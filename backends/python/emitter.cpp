@@ -12,6 +12,8 @@ using Role = Variable::Role;
 /// More elements than this are stored with the weights.
 constexpr int64_t longest_literal = 8;
 
+constexpr std::size_t longest_telling_name = 24;
+
 bool is_float_tensor(const Type& type) { return type.is_tensor() && is_float(type.dtype()); }
 
 /// What people call the result of an op.
@@ -37,8 +39,9 @@ std::string noun_for(const Op& op) {
 /// Exporters name a value after its op and a number.
 bool is_telling(const Value& value, const Op& op) {
   const std::string& name = value.name;
-  return is_identifier(name) && name.size() > 1 && name.find_first_of("0123456789") == std::string::npos &&
-         !op.origin().name.starts_with("node_") && is_chosen_name(name);
+  return is_identifier(name) && name.size() > 1 && name.size() <= longest_telling_name &&
+         name.find_first_of("0123456789") == std::string::npos && !op.origin().name.starts_with("node_") &&
+         is_chosen_name(name);
 }
 
 }  // namespace
@@ -186,14 +189,14 @@ void Emitter::describe_results(const Op& op, const Code& code) {
   const auto is_learnt = [&](int id) { return weights.members[id].kind != Members::Kind::Buffer; };
   const auto is_activation = [&](int id) { return variables[id].role == Role::Activation; };
   const bool flows = std::ranges::any_of(members, is_learnt) || std::ranges::any_of(variables_in(code), is_activation);
-  const bool is_projection = !members.empty() && (op.name() == "linear" || op.name() == "gather");
+  const bool is_projection = !members.empty() && contains(Texts{"linear", "matmul", "gather"}, op.name());
   const std::string layer = is_projection ? weights.members[members[0]].name : "";
   for (const Value* result : op.results()) {
     Variable& variable = variables[variable_of(*result)];
     if (flows && is_float_tensor(result->type())) variable.role = Role::Activation;
     variable.is_named = is_telling(*result, op) && !result->is_block_output();
     variable.hint = variable.is_named ? to_name(result->name) : noun_for(op);
-    if (variable.hint.empty() && is_identifier(layer) && !layer.starts_with("linear") && layer != "weight")
+    if (variable.hint.empty() && is_identifier(layer) && !layer.starts_with("linear") && !layer.starts_with("weight"))
       variable.hint = layer;
   }
 }

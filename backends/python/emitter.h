@@ -22,6 +22,8 @@ class Emitter {
   /// Throws NotKnown unless their count is fixed.
   Codes numbers(const Value& value);
   Code number(const Value& value);
+  /// The size of a tensor along an axis. Later formulas may use it.
+  Code read_size(const Value& tensor, int64_t axis);
   /// For `if` and `while`.
   Code condition(const Value& value);
 
@@ -61,7 +63,7 @@ class Emitter {
 
   // Python's own arithmetic, in numbers.cpp.
   std::optional<Codes> compute_numbers(const Op& op);
-  Code read_size(const Value& tensor, int64_t axis);
+
   std::optional<Code> spell(const Dim& size) const;
   std::optional<Code> spell(const Dim::Atom& atom) const;
 

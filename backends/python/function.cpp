@@ -97,18 +97,24 @@ class Printer {
   Code text;
 
  private:
+  bool competes_for_x(int id) const {
+    const Variable& variable = (*variables_)[id];
+    return variable.role == Role::Activation && (!variable.is_named || names_.at(id) == "x");
+  }
+
   const std::string& bind(int id, std::string name) {
-    activations_ += (*variables_)[id].role == Role::Activation ? 1 : 0;
-    return names_[id] = std::move(name);
+    names_[id] = std::move(name);
+    activations_ += competes_for_x(id) ? 1 : 0;
+    return names_[id];
   }
 
   void release(int id) {
     if (!names_.contains(id)) return;
-    activations_ -= (*variables_)[id].role == Role::Activation ? 1 : 0;
+    activations_ -= competes_for_x(id) ? 1 : 0;
     pool_.release(names_.at(id));
   }
 
-  /// The only activation is `x`. Another takes its hint, or else the name of an operand that it is the last to read.
+  /// The only activation is `x`. Another takes its hint, or else the name of its first operand, if that dies.
   std::string fresh_name(int id, const std::vector<int>& dying) {
     const Variable& variable = (*variables_)[id];
     const bool keeps_name = variable.is_named && (is_model_ || position_ > 0);
@@ -147,6 +153,8 @@ class Printer {
       return !overwritten.empty() && overwritten.back() == id;
     });
     for (const int id : dying) release(id);
+    const std::vector<int> operands = variables_in(statement.code);
+    std::erase_if(dying, [&](int id) { return operands.empty() || id != operands[0]; });
     const Code targets = spell_targets(statement, dying);
     for (const int id : overwritten) release(id);
 

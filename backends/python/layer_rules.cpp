@@ -35,21 +35,35 @@ std::vector<Slot> weight_and_bias(Call& op, Slot weight) {
   return {std::move(weight)};
 }
 
+/// `nn.Linear` for a constant `weight`, which is [outputs, inputs] or else the other way round.
+Code linear_layer(Call& op, std::string_view operand, bool has_outputs_first) {
+  if (!op->is_constant(operand)) return "";
+  const Constant& matrix = op->constant(operand);
+  Slot weight = op.slot(operand, "weight");
+  if (has_outputs_first != (op("{linear_weight}") == "{}"))
+    weight = {weight.value, "weight", "weight", deferred::transposed(matrix, {1, 0}), "{}.T"};
+  const bool has_bias = op->is(ops::linear) && op->has("bias");
+  const Codes arguments{size_setting("in_features", matrix.shape()[has_outputs_first ? 1 : 0]),
+                        size_setting("out_features", matrix.shape()[has_outputs_first ? 0 : 1]),
+                        has_bias ? "" : op("{no_bias}")};
+  return op.layer("nn.Linear", arguments, has_bias ? weight_and_bias(op, weight) : std::vector{weight});
+}
+
+/// A weight that has a key keeps its layout, and so is not put in a layer that would turn it.
+Code matmul(Call& op) {
+  const Value& y = *op->operand("y");
+  const bool is_projection = y.constant() && y.rank() == 2 && !y.weight_name.empty() && !op->flag("transpose_x") &&
+                             (op->flag("transpose_y") || !is_module_weight(y));
+  const auto side = [&](const char* name, const char* flag) {
+    return op->flag(flag) && op->rank(name) > 1 ? fill("{}.mT", {op[name]}) : op[name];
+  };
+  return applied(op, is_projection ? linear_layer(op, "y", op->flag("transpose_y")) : "",
+                 [&] { return fill("{} @ {}", {side("x", "transpose_x"), side("y", "transpose_y")}); });
+}
+
 Code linear(Call& op) {
-  Slot weight = op.slot("weight", "weight");
-  const Code view = op("{linear_weight}");
-  if (view != "{}" && op->is_constant("weight"))
-    weight = {weight.value, "weight", "weight", deferred::transposed(op->constant("weight"), {1, 0}), view};
-  Code layer;
-  if (op->is_constant("weight")) {
-    const Shape& shape = op->shape("weight");
-    layer = op.layer("nn.Linear",
-                     {size_setting("in_features", shape[1]), size_setting("out_features", shape[0]),
-                      op->has("bias") ? "" : op("{no_bias}")},
-                     weight_and_bias(op, weight));
-  }
-  return applied(op, layer, [&] {
-    return op("F.linear({x}, {}, {})", {fill(view, {op["weight"]}), op->has("bias") ? op["bias"] : ""});
+  return applied(op, linear_layer(op, "weight", true), [&] {
+    return op("F.linear({x}, {}, {})", {op.use("linear_weight", {op["weight"]}), op->has("bias") ? op["bias"] : ""});
   });
 }
 
@@ -285,13 +299,10 @@ Code recurrent_layer(Call& op, const Codes& further_arguments) {
 
 Rules layer_rules() {
   return {
-      {&ops::linear, linear},
-      {&ops::conv, convolution},
-      {&ops::conv_transpose, convolution},
-      {&ops::batch_norm, batch_norm},
-      {&ops::instance_norm, instance_norm},
-      {&ops::group_norm, group_norm},
-      {&ops::prelu, prelu},
+      {&ops::linear, linear},         {&ops::matmul, matmul},
+      {&ops::conv, convolution},      {&ops::conv_transpose, convolution},
+      {&ops::batch_norm, batch_norm}, {&ops::instance_norm, instance_norm},
+      {&ops::group_norm, group_norm}, {&ops::prelu, prelu},
   };
 }
 

@@ -91,7 +91,6 @@ std::optional<Code> Emitter::spell(const Dim& size) const {
   return total;
 }
 
-/// Later formulas may use the size that is read here.
 Code Emitter::read_size(const Value& tensor, int64_t axis) {
   const Dim& size = tensor.shape()[axis];
   const std::optional<Code> formula = spell(size);

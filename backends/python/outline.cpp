@@ -252,6 +252,7 @@ void roll_up(Function& function, Members& members, Variables& variables) {
 
 std::map<int, Function> outline(Function whole, Members& members, Variables& variables) {
   remove_unread(whole.body);
+  hoist_shared(whole.body, variables);
   std::map<int, Function> functions = Outliner(std::move(whole), members, variables).functions;
   for (auto& [owner, function] : functions) roll_up(function, members, variables);
   return functions;

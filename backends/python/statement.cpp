@@ -1,5 +1,6 @@
 #include "backends/python/statement.h"
 
+#include <map>
 #include <ranges>
 #include <unordered_map>
 
@@ -40,11 +41,13 @@ std::size_t count_of(std::string_view part, std::string_view text) {
   return count;
 }
 
-/// `a, b = f()` and `return a, b`  =>  `return f()`
+/// `a, b = self.f()` and `return a, b`  =>  `return self.f()`
 void return_directly(Statements& statements) {
   if (statements.size() < 2) return;
   Statement& last = statements[statements.size() - 2];
-  if (last.targets.size() < 2 || statements.back().code != return_of(map(last.targets, variable_code)).code) return;
+  if (last.targets.size() < 2 || !last.code.starts_with("self.") ||
+      statements.back().code != return_of(map(last.targets, variable_code)).code)
+    return;
   last = return_of({last.code});
   statements.pop_back();
 }
@@ -85,7 +88,8 @@ class Inliner {
   }
 
   void absorb_into(Statement& reader, std::unordered_map<int, Statement*>& movable) {
-    for (const int id : variables_in(reader.code)) {
+    const std::vector<int> operands = variables_in(reader.code);
+    for (const int id : operands) {
       const auto found = movable.find(id);
       if (found == movable.end()) continue;
       Code& expression = found->second->code;
@@ -96,7 +100,8 @@ class Inliner {
         reader.code = std::move(merged);
         expression.clear();
         Variable* target = reader.targets.size() == 1 ? &(*variables_)[reader.targets[0]] : nullptr;
-        if (target && target->hint.empty() && target->is_like(absorbed)) target->hint = absorbed.hint;
+        if (target && id == operands[0] && target->hint.empty() && target->is_like(absorbed))
+          target->hint = absorbed.hint;
       }
       movable.erase(found);
     }
@@ -121,6 +126,36 @@ Statement return_of(const Codes& values) {
 void remove_unread(Statements& statements) {
   Counts counts(statements);
   remove_unread(statements, counts);
+}
+
+void hoist_shared(Statements& statements, const Variables& variables) {
+  Counts counts(statements);
+  const auto is_fixed = [&](int id) {
+    return counts.writes[id] <= 1 && variables[id].role != Variable::Role::Activation;
+  };
+  std::vector<bool> moves(statements.size());
+  std::vector<bool> is_wanted(variables.size());
+  for (std::size_t i = statements.size(); i-- > 0;) {
+    const Statement& statement = statements[i];
+    const std::vector<int> operands = variables_in(statement.code);
+    moves[i] = statement.kind == Kind::Pure && statement.targets.size() == 1 && !operands.empty() &&
+               marked_ids(statement.code, Mark::Member).empty() && variables[statement.targets[0]].type.is_tensor() &&
+               std::ranges::all_of(joined(operands, statement.targets), is_fixed) &&
+               (counts.reads[statement.targets[0]] > 1 || is_wanted[statement.targets[0]]);
+    for (const int id : operands) is_wanted[id] = is_wanted[id] || moves[i];
+  }
+  // A statement that moves takes the place number of the last one that it must follow.
+  std::vector<int64_t> defined_at(variables.size(), -1);
+  std::multimap<int64_t, Statement> sorted;
+  for (int64_t i = 0, barrier = -1; i < std::ssize(statements); ++i) {
+    int64_t place = moves[i] ? barrier : i;
+    for (const int id : variables_in(statements[i].code)) place = std::max(place, defined_at[id]);
+    for (const int id : statements[i].targets) defined_at[id] = place;
+    if (statements[i].kind != Kind::Pure) barrier = i;
+    if (place < i - 1) statements[i].scope.clear();
+    sorted.emplace(place, std::move(statements[i]));
+  }
+  std::ranges::move(sorted | std::views::values, statements.begin());
 }
 
 void inline_short(Statements& statements, Variables& variables) {

@@ -59,6 +59,9 @@ Statement return_of(const Codes& values);
 
 /// Drops the pure statements whose targets nothing reads.
 void remove_unread(Statements& statements);
+/// Moves masks, positions and the like that are read more than once up to their operands. They would otherwise belong
+/// to the first of the modules that read them.
+void hoist_shared(Statements& statements, const Variables& variables);
 /// Moves short expressions that are read once to the place where they are read.
 void inline_short(Statements& statements, Variables& variables);
 

@@ -145,7 +145,8 @@ void write_assert(Call& op) {
 
 void write_summary(Call& op) {
   op.emitter().writes_summaries = true;
-  write_if(op.emitter(), of_model("writer") + " is not None", op.use(op->name(), {of_model("writer"), of_model("step")}));
+  write_if(op.emitter(), of_model("writer") + " is not None",
+           op.use(op->name(), {of_model("writer"), of_model("step")}));
 }
 
 void write_hook(Call& op) {

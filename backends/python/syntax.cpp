@@ -10,6 +10,7 @@ namespace graphmill::python {
 namespace {
 
 constexpr std::size_t line_width = 100;
+constexpr std::size_t indent = 4;
 constexpr std::size_t longest_name = 48;
 
 // How tightly things bind. Nothing is looser than 0, which stands for "no operator".
@@ -92,6 +93,28 @@ std::string_view longest_bracketed(std::string_view code) {
     if (contains(std::string_view(")]}"), code[i]) && i - open > longest.size()) longest = code.substr(open, i - open);
   });
   return longest;
+}
+
+/// Starts a line at each of the loosest operators, which Python allows inside brackets.
+Code broken_at_operators(std::string_view expression, int depth) {
+  const int loosest = loosest_in(expression);
+  if (loosest == atom || indent * depth + expression.size() <= line_width) return laid_out(expression, depth);
+  Code text;
+  Code line;
+  for (const std::string_view word : split_outside_brackets(expression, ' ')) {
+    if (precedence_of(word) == loosest && !line.empty()) text += laid_out(std::exchange(line, ""), depth);
+    line += (line.empty() ? "" : " ") + Code(word);
+  }
+  return text + laid_out(line, depth);
+}
+
+/// The value that a statement assigns or returns, if brackets around it are the best place to break the line.
+std::string_view value_to_bracket(std::string_view statement) {
+  const auto words = split_outside_brackets(statement, ' ');
+  const auto lead = words[0] == "return" ? words.begin() : std::ranges::find(words, "=");
+  if (lead == words.end()) return {};
+  const std::string_view value = statement.substr(lead->data() + lead->size() + 1 - statement.data());
+  return loosest_in(value) < sign || longest_bracketed(value).empty() ? value : std::string_view();
 }
 
 int to_id(std::string_view digits) { return static_cast<int>(parse_integer(digits).value_or(0)); }
@@ -225,14 +248,19 @@ void for_each_name(std::string_view code, const std::function<void(std::string_v
 }
 
 Code laid_out(std::string_view statement, int depth) {
-  const std::string margin(4 * static_cast<std::size_t>(depth), ' ');
-  const std::string_view inside = margin.size() + statement.size() > line_width ? longest_bracketed(statement) : "";
+  const std::string margin(indent * depth, ' ');
+  const bool is_long = margin.size() + statement.size() > line_width;
+  if (const std::string_view value = is_long ? value_to_bracket(statement) : ""; value.size() > 1) {
+    return laid_out(Code(statement.substr(0, statement.size() - value.size())) + "(", depth) +
+           broken_at_operators(value, depth + 1) + margin + ")\n";
+  }
+  const std::string_view inside = is_long ? longest_bracketed(statement) : "";
   if (inside.empty()) return fmt::format("{}{}\n", margin, statement);
   const std::size_t open = inside.data() - statement.data();
   Code text = laid_out(statement.substr(0, open), depth);
   const auto items = split_outside_brackets(inside, ',');
-  if (items.size() == 1 || margin.size() + 4 + inside.size() <= line_width) {
-    text += laid_out(inside, depth + 1);
+  if (items.size() == 1 || margin.size() + indent + inside.size() <= line_width) {
+    text += broken_at_operators(inside, depth + 1);
   } else {
     for (const std::string_view item : items) text += item.empty() ? "" : laid_out(Code(trim(item)) + ",", depth + 1);
   }

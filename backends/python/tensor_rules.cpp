@@ -4,7 +4,7 @@
 #include "ops/determinant.h"
 #include "ops/indexing.h"
 #include "ops/layout.h"
-#include "ops/linear.h"
+
 #include "ops/list.h"
 #include "ops/positional.h"
 #include "ops/reduction.h"
@@ -158,13 +158,6 @@ Code scan(Call& op) {
   return op->dtype() == DType::Int64 || is_float(op->dtype()) ? x : op.cast(x, op->dtype());
 }
 
-Code matmul(Call& op) {
-  const auto side = [&](const char* name, const char* flag) {
-    return op->flag(flag) && op->rank(name) > 1 ? fill("{}.mT", {op[name]}) : op[name];
-  };
-  return fill("{} @ {}", {side("x", "transpose_x"), side("y", "transpose_y")});
-}
-
 Code trilu(Call& op) {
   return op("{lib}.{}({x}, {})", {op->flag("upper") ? "triu" : "tril", op->has("k") ? op.number("k") : ""});
 }
@@ -258,7 +251,6 @@ Rules tensor_rules() {
       {&ops::topk,
        [](Call& op) { return op("top_k({x}, {#k}, {axis}, {})", {op->flag("ascending") ? "descending=False" : ""}); }},
 
-      {&ops::matmul, matmul},
       {&ops::det, "{lib}.linalg.det({x})"},
 
       {&ops::make_list, "[{*values}]"},

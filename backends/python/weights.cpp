@@ -34,8 +34,12 @@ std::string_view operand_name(const Op& op, const Value& value) {
 bool is_trainable(const Value& constant, const Op* reader) {
   const std::string_view role = reader ? operand_name(*reader, constant) : "";
   if (!is_float(constant.dtype()) || role == "mean" || role == "variance" || role == "scale") return false;
-  if (is_chosen_name(constant.weight_name)) return constant.weight_name.find("running_") == std::string::npos;
-  const bool multiplies = reader && (reader->is(ops::matmul) || reader->is(ops::prelu));
+  const std::string& name = constant.weight_name;
+  // `expand_1` is what an exporter calls a constant that it has folded.
+  const bool is_numbered =
+      !is_module_weight(constant) && name.substr(0, name.find_last_not_of("0123456789") + 1).ends_with('_');
+  if (is_chosen_name(name) && !is_numbered) return name.find("running_") == std::string::npos;
+  const bool multiplies = reader && ((reader->is(ops::matmul) && constant.rank() == 2) || reader->is(ops::prelu));
   return !constant.weight_name.empty() && (multiplies || contains(Texts{"weight", "bias", "gamma", "beta"}, role));
 }
 
@@ -98,7 +102,7 @@ std::optional<MemberPath> Weights::path_for(const Op& op, const std::vector<Slot
   if (members.is_free(scope) && !has_other_weights(fmt::format("{}.", fmt::join(scope, ".")), slots)) return scope;
   const std::string& node = op.origin().name;
   const bool is_chosen = is_chosen_name(node) && !node.starts_with("node_") && !node.starts_with(op.origin().type);
-  return is_chosen ? steps_of(node) : joined(scope, {op.name()});
+  return is_chosen ? steps_of(node) : joined(scope, {op.is(ops::matmul) ? "linear" : op.name()});
 }
 
 std::optional<int> Weights::layer(const Op& op, const Code& constructor, const std::vector<Slot>& slots) {

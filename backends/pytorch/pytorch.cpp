@@ -82,13 +82,13 @@ python::Dialect dialect() {
               {"RNN", "RNN"},
 
               {"shown", "{}.tolist()"},
-{"needs_gradient", "x.requires_grad"},
-{"scalar_summary", "{}.add_scalar({name}, {x}.item(), {})"},
-{"image_summary", "{}.add_images({name}, {x}.detach(), {})"},
-{"tensor_summary", "{}.add_tensor({name}, {x}.detach(), {})"},
-{"histogram_summary", "{}.add_histogram({name}, {x}.detach(), {})"},
+              {"needs_gradient", "x.requires_grad"},
+              {"scalar_summary", "{}.add_scalar({name}, {x}.item(), {})"},
+              {"image_summary", "{}.add_images({name}, {x}.detach(), {})"},
+              {"tensor_summary", "{}.add_tensor({name}, {x}.detach(), {})"},
+              {"histogram_summary", "{}.add_histogram({name}, {x}.detach(), {})"},
 
-{"commands", ""},
+              {"commands", ""},
               {"writer", "a `torch.utils.tensorboard.SummaryWriter`"},
           },
       // clang-format off

@@ -133,6 +133,8 @@ Code recurrent(Call& op) {
 
 Rules rules() {
   return {
+      {&ops::floor_div,
+       [](Call& op) { return op(is_float(op->dtype()) ? "torch.floor({?x} / {?y})" : "{?x} // {?y}"); }},
       {&ops::trunc_div, R"(torch.div({x}, {?y}, rounding_mode="trunc"))"},
       {&ops::trunc_mod, "torch.fmod({x}, {?y})"},
       {&ops::shift_left, "{x} << {y}"},
