@@ -14,6 +14,13 @@ Codes tensors(Emitter& emitter, const Values& values) {
   return map(values, [&](const Value* value) { return emitter.tensor(*value); });
 }
 
+/// Paddle Inference takes over the memory of what a loop starts with, so a weight is copied.
+Codes starting_values(Call& op) {
+  return map(tensors(op.emitter(), op->variadic_operands()), [](const Code& start) {
+    return start.starts_with(static_cast<char>(Mark::Member)) ? fill("{}.clone()", {start}) : start;
+  });
+}
+
 /// As if all at once: one at a time, unless a value is among the targets.
 void assign_all(Emitter& emitter, const Ids& targets, const Codes& values) {
   std::vector<Statement> assignments;
@@ -73,7 +80,7 @@ void write_if(Emitter& emitter, const Code& condition, const Code& statement) {
 void write_while(Call& op) {
   Emitter& emitter = op.emitter();
   const Ids state = merged_variables(emitter, {op->block(1).inputs(), op->block(0).inputs(), op->results()});
-  assign_all(emitter, state, tensors(emitter, op->operands()));
+  assign_all(emitter, state, starting_values(op));
   write_loop(op, {"while True"}, [&] {
     emitter.write(op->block(0));
     write_if(emitter, fill("not {}", {emitter.condition(*op->block(0).outputs()[0])}), "break");
@@ -99,7 +106,7 @@ void write_for(Call& op) {
   const Value& trip = *body.inputs()[0];
   const Values stacks = sublist(op->results(), carried);
   const Ids state = merged_variables(emitter, {sublist(body.inputs(), 1), sublist(op->results(), 0, carried)});
-  assign_all(emitter, state, tensors(emitter, op->variadic_operands()));
+  assign_all(emitter, state, starting_values(op));
   const Codes lists = map(stacks, [&](const Value*) { return emitter.let("[]", {"steps", true}); });
 
   const bool may_stop = !ops::runs_every_trip(*op);

@@ -192,9 +192,14 @@ class CodePackageTests:
         assert_clean(tmp_path / "out0/model.py")
 
     def test_modules_and_keys_are_the_sources(self, package, onnx_model, tmp_path):
-        keys = [f"blocks.{i}.{layer}.{slot}" for i in range(2) for layer in ("fc", "norm") for slot in ("weight", "bias")]
+        keys = [
+            f"blocks.{i}.{layer}.{slot}" for i in range(2) for layer in ("fc", "norm") for slot in ("weight", "bias")
+        ]
         keys += ["blocks.0.fc.gain", "head.kernel"]
-        weights = {key: random_floats(*[4] * (2 if key.endswith(("fc.weight", "kernel")) else 1), seed=i) for i, key in enumerate(keys)}
+        weights = {
+            key: random_floats(*[4] * (2 if key.endswith(("fc.weight", "kernel")) else 1), seed=i)
+            for i, key in enumerate(keys)
+        }
         path = onnx_model(
             """g (float[n, 4] x) => (float[n, 4] y) {
                 a = Gemm<transB=1>(x, "blocks.0.fc.weight", "blocks.0.fc.bias")
@@ -283,7 +288,9 @@ class CodePackageTests:
         module = package(path, "--keep-custom-ops")
         with pytest.raises(ValueError, match="com.example.Both"):
             module.load()
-        model = module.load(functions={"com.example.Both": lambda x, factor, **rest: (x * factor, x * sum(rest["lambda"]))})
+        model = module.load(
+            functions={"com.example.Both": lambda x, factor, **rest: (x * factor, x * sum(rest["lambda"]))}
+        )
         self.assert_gives(model, [np.float32([1, 2])], [np.float32([-1, -2])])
 
     def test_a_type_that_the_framework_lacks_is_refused(self, graphmill, tmp_path):

@@ -35,14 +35,16 @@ class TestPaddle(CodePackageTests):
 
     @pytest.fixture
     def inference(self, package, tmp_path, monkeypatch):
-        """Converts a model, runs its export.py, and compares Paddle Inference with onnxruntime on each set of inputs."""
+        """Runs a package's export.py, and compares Paddle Inference with onnxruntime on each set of inputs."""
 
         def check(path, *input_sets):
             monkeypatch.setitem(sys.modules, "model", package(path))
             runpy.run_path(str(tmp_path / "out0/export.py"), run_name="__main__")
             assert_clean(tmp_path / "out0/export.py")
             prefix = tmp_path / "out0/inference_model/model"
-            predictor = paddle.inference.create_predictor(paddle.inference.Config(f"{prefix}.json", f"{prefix}.pdiparams"))
+            predictor = paddle.inference.create_predictor(
+                paddle.inference.Config(f"{prefix}.json", f"{prefix}.pdiparams")
+            )
             for inputs in input_sets:
                 outputs = predictor.run([paddle.to_tensor(array) for array in inputs.values()])
                 compare([output.numpy() for output in outputs], list(onnxruntime_outputs(path, inputs).values()), 1e-4)

@@ -94,4 +94,8 @@ class TestPyTorch(CodePackageTests):
             package(WATCHED).load(writer=writer)(torch.ones(1, 3, 2, 2))
         events = EventAccumulator(str(tmp_path / "logs")).Reload()
         assert events.Scalars("total")[0].value == 12
-        assert [events.Tags()[kind] for kind in ("images", "tensors", "histograms")] == [["image"], ["tensor"], ["spread"]]
+        assert [events.Tags()[kind] for kind in ("images", "tensors", "histograms")] == [
+            ["image"],
+            ["tensor"],
+            ["spread"],
+        ]
