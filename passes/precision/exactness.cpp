@@ -18,6 +18,10 @@ Values block_outputs(const Op& op) {
   return outputs;
 }
 
+bool makes_integers(const Op& op) {
+  return op.is(ops::cast) && op.result().type().is_tensor() && is_integer(op.result().dtype());
+}
+
 class Exactness {
  public:
   Exactness(const Learned& learned, const Measurements& measured, Reasons& kept)
@@ -30,6 +34,9 @@ class Exactness {
       kept_->try_emplace(&op, reason);
       keep_sources(float_operands(op), reason);
     }
+    // The sums of a quantised layer are far past float16's range.
+    if (const Op* layer = makes_integers(op) ? op.operand(0)->producer() : nullptr; layer && is_layer(*layer))
+      kept_->try_emplace(layer, "sums integers");
     for (std::size_t i = 0; i < op.operand_count(); ++i) {
       if (op.operand(i) && !sets_precision(op, i)) keep_sources({op.operand(i)}, "leads to coordinates");
     }
@@ -38,9 +45,8 @@ class Exactness {
  private:
   /// Why the op needs its operands exact, if it does.
   std::string_view need_of(const Op& op) const {
-    const bool makes_integers = op.is(ops::cast) && op.result().type().is_tensor() && is_integer(op.result().dtype());
-    if (makes_integers || is_any_of(op, {ops::floor, ops::ceil, ops::round, ops::floor_div, ops::trunc_div, ops::mod,
-                                         ops::trunc_mod, ops::quantize, ops::range_1d, ops::bitcast})) {
+    if (makes_integers(op) || is_any_of(op, {ops::floor, ops::ceil, ops::round, ops::floor_div, ops::trunc_div,
+                                             ops::mod, ops::trunc_mod, ops::quantize, ops::range_1d, ops::bitcast})) {
       return "leads to a rounding or an index";
     }
     if (is_any_of(op, {ops::roi_align, ops::non_maximum_suppression})) return "leads to coordinates";

@@ -38,6 +38,14 @@ def test_package(case, graphmill, judge, tmp_path):
     assert_close(outputs, {name: np.atleast_1d(array) for name, array in expected.items()})
 
 
+@pytest.mark.parametrize("case", [case for case in special_ops.CASES if case.op.endswith("Integer")], ids=str)
+def test_integer_sums_stay_exact_in_a_float16_package(case, graphmill, tmp_path):
+    model = case.write(tmp_path / "model.onnx")
+    package = graphmill.convert(model, "model.mlpackage", "--precision", "float16", *case.dim_flags())
+    inputs = {name: array.astype(np.int32) for name, array in case.inputs.items()}
+    assert_close(graphmill.run(package, inputs), onnxruntime_outputs(model, case.inputs))
+
+
 @pytest.mark.parametrize(
     ("case", "mean", "deviation"),
     [
