@@ -15,7 +15,10 @@ std::string unquoted(std::string_view cell) {
   if (cell.size() < 2 || !cell.starts_with('"') || !cell.ends_with('"')) return std::string(cell);
   std::string text;
   for (std::size_t i = 1; i + 1 < cell.size(); ++i) {
-    if (cell[i] == '"' && (i + 2 == cell.size() || cell[++i] != '"')) return std::string(cell);
+    if (cell[i] == '"') {
+      ++i;
+      if (i + 1 == cell.size() || cell[i] != '"') return std::string(cell);
+    }
     text += cell[i];
   }
   return text;
