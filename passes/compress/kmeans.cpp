@@ -31,7 +31,8 @@ std::vector<Cut> candidate_cuts(const Histogram& bins, int64_t wanted) {
   std::vector<Cut> cuts(2);
   double travelled = 0;
   for (std::size_t i = 0; i < bins.size(); ++i) {
-    if ((travelled += distances[i]) > spacing) {
+    travelled += distances[i];
+    if (travelled > spacing) {
       cuts.push_back(cuts.back());
       travelled = 0;
     }

@@ -37,7 +37,8 @@ class Survivors final : public Constant::Source {
       const std::byte* element = chunk.bytes().data();
       int64_t position = starts_[i];
       for (const std::byte mark : marks(chunk)) {
-        if (mark == std::byte{1} && ++position > first && position <= end) out = std::copy_n(element, width, out);
+        if (mark == std::byte{1} && position >= first && position < end) out = std::copy_n(element, width, out);
+        position += std::to_integer<int>(mark);
         element += width;
       }
     }

@@ -134,14 +134,17 @@ def test_pruning_takes_the_smallest(stored):
 
 
 @pytest.mark.parametrize(
-    ("scheme", "target", "needed"), [("int8", "iOS15", "iOS16"), ("int4", "iOS17", "iOS18"), ("palette3", "iOS17", "iOS18")]
+    ("scheme", "target", "needed"),
+    [("int8", "iOS15", "iOS16"), ("int4", "iOS17", "iOS18"), ("palette3", "iOS17", "iOS18")],
 )
 def test_a_refusal_names_the_target(graphmill, onnx_model, scheme, target, needed):
     done = graphmill("convert", onnx_model(PRODUCT, w=WEIGHT), "--compress", scheme, "--target", target, status=1)
     assert f"--target {needed}" in done.stderr
 
 
-@pytest.mark.parametrize(("scheme", "most_bits", "error"), [("int8", 8.2, 0.01), ("int4", 5.1, 0.11), ("palette4", 32.1, 0.13)])
+@pytest.mark.parametrize(
+    ("scheme", "most_bits", "error"), [("int8", 8.2, 0.01), ("int4", 5.1, 0.11), ("palette4", 32.1, 0.13)]
+)
 def test_onnx_gets_the_compressed_values(graphmill, onnx_model, scheme, most_bits, error):
     path = graphmill.convert(onnx_model(PRODUCT, opset=21, w=WEIGHT), "out.onnx", "--compress", scheme)
     weight = onnxruntime_outputs(path, {"x": np.eye(ROWS, dtype=np.float32)})["y"]
