@@ -35,8 +35,10 @@ def stored(graphmill, onnx_model, judge):
 
 
 def test_fully_masked_rows_stay_uniform_whatever_the_scores(graphmill, onnx_model, judge):
-    model = onnx_model("""g (float[2,4] x, int64[2,4] keep) => (float[2,4] y) <float one = {1}, float low = {-3.4e38}> {
-        k = Cast<to=1>(keep)  drop = Sub(one, k)  mask = Mul(drop, low)  masked = Add(x, mask)  y = Softmax(masked) }""")
+    model = onnx_model("""g (float[2,4] x, int64[2,4] keep) => (float[2,4] y)
+        <float one = {1}, float low = {-3.4e38}> {
+        k = Cast<to=1>(keep)  drop = Sub(one, k)  mask = Mul(drop, low)
+        masked = Add(x, mask)  y = Softmax(masked) }""")
     inputs = {"x": 100 * random_floats(2, 4), "keep": np.array([[0, 0, 0, 0], [1, 0, 1, 1]])}
     assert_close(judge.predict(graphmill.convert(model, "out.mlpackage"), inputs), onnxruntime_outputs(model, inputs))
 
