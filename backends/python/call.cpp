@@ -6,7 +6,7 @@ namespace {
 
 /// 1e-12, rather than all the digits that it has after a trip through single precision.
 Attribute shortest(const Attribute& attribute, const Op& op) {
-  const double* real = attribute.get_if<double>();
+  const auto* real = attribute.get_if<double>();
   const bool is_single = real && static_cast<float>(*real) == *real && !op.result().type().holds(DType::Float64);
   return is_single ? Attribute(static_cast<float>(*real)) : attribute;
 }

@@ -19,7 +19,7 @@ Code Dialect::dtype(DType dtype) const {
   return fmt::format("{}.{}", words.at("lib"), dtypes.at(dtype));
 }
 
-Backend code_backend(std::string name, std::string description, Dialect (*dialect)()) {
+Backend code_backend(const std::string& name, std::string description, Dialect (*dialect)()) {
   return {
       .name = name,
       .description = std::move(description),

@@ -57,6 +57,6 @@ struct Dialect {
 Rules with_shared_rules(Rules own);
 
 /// A backend that writes a code package. `dialect` is called once for each conversion.
-Backend code_backend(std::string name, std::string description, Dialect (*dialect)());
+Backend code_backend(const std::string& name, std::string description, Dialect (*dialect)());
 
 }  // namespace graphmill::python

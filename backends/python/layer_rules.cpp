@@ -178,7 +178,7 @@ bool has_usual_gates(const Op& op) {
   const Texts usual = op.is(ops::lstm)  ? Texts{"Sigmoid", "Tanh", "Tanh"}
                       : op.is(ops::gru) ? Texts{"Sigmoid", "Tanh"}
                                         : Texts{"Tanh"};
-  const Texts& given = op.attribute("activations").get<Texts>();
+  const auto& given = op.attribute("activations").get<Texts>();
   if (op.is(ops::lstm) && (op.has("peephole") || op.flag("input_forget") || op.has("initial_h") != op.has("initial_c")))
     return false;
   if (op.is(ops::gru) && !op.flag("linear_before_reset")) return false;

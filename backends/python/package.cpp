@@ -1,5 +1,6 @@
 #include "backends/python/package.h"
 
+#include <ranges>
 #include <set>
 
 #include "backends/python/classes.h"
@@ -89,9 +90,9 @@ Code main_block(const Program& program, const Dialect& dialect) {
 Codes needed(const std::vector<Definition>& definitions, std::set<std::string, std::less<>>& used,
              const Dialect& dialect) {
   Codes sources;
-  for (auto definition = definitions.rbegin(); definition != definitions.rend(); ++definition) {
-    if (!used.contains(definition->name)) continue;
-    sources.insert(sources.begin(), dialect.say(definition->source));
+  for (const Definition& definition : definitions | std::views::reverse) {
+    if (!used.contains(definition.name)) continue;
+    sources.insert(sources.begin(), dialect.say(definition.source));
     for_each_name(sources[0], [&](std::string_view name) { used.emplace(name); });
   }
   return sources;

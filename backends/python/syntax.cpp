@@ -112,7 +112,7 @@ Code broken_at_operators(std::string_view expression, int depth) {
 std::string_view value_to_bracket(std::string_view statement) {
   const auto words = split_outside_brackets(statement, ' ');
   const auto lead = words[0] == "return" ? words.begin() : std::ranges::find(words, "=");
-  if (lead == words.end()) return {};
+  if (lead == words.end() || contains(std::string_view("([{"), statement.back())) return {};
   const std::string_view value = statement.substr(lead->data() + lead->size() + 1 - statement.data());
   return loosest_in(value) < sign || longest_bracketed(value).empty() ? value : std::string_view();
 }
