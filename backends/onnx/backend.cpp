@@ -3,7 +3,6 @@
 #include "backends/onnx/lower.h"
 #include "backends/onnx/model.h"
 #include "formats/onnx_model.h"
-#include "support/text.h"
 
 namespace graphmill {
 namespace to_onnx {
@@ -21,9 +20,8 @@ Target target_for(const Context& context) {
 }
 
 Attributes source_opset(const Program& program) {
-  const auto found = program.metadata.find(onnx_opset_key());
-  if (found == program.metadata.end()) return {};
-  return {{"opset", std::clamp(parse_integer(found->second).value_or(usual_opset), oldest_opset, newest_onnx_opset)}};
+  const int64_t opset = noted_number(program, onnx_opset_key()).value_or(usual_opset);
+  return {{"opset", std::clamp(opset, oldest_opset, newest_onnx_opset)}};
 }
 
 Legality legality(const Context& context) {

@@ -27,9 +27,6 @@ void add_entry(onnx::StringStringEntryProto& entry, const std::string& key, cons
 
 void write_header(onnx::ModelProto& model, const Program& program, int64_t opset,
                   const std::set<std::string>& domains) {
-  const auto number = [&](const std::string& key) {
-    return program.metadata.contains(key) ? parse_integer(program.metadata.at(key)) : std::nullopt;
-  };
   model.set_ir_version(ir_version(opset));
   model.set_producer_name("graphmill");
   model.set_producer_version(std::string(version()));
@@ -37,9 +34,9 @@ void write_header(onnx::ModelProto& model, const Program& program, int64_t opset
   for (const std::string& domain : domains) {
     onnx::OperatorSetIdProto& import = *model.add_opset_import();
     import.set_domain(domain);
-    import.set_version(number(onnx_opset_key(domain)).value_or(1));
+    import.set_version(noted_number(program, onnx_opset_key(domain)).value_or(1));
   }
-  if (const auto model_version = number("version")) model.set_model_version(*model_version);
+  if (const auto model_version = noted_number(program, "version")) model.set_model_version(*model_version);
   for (const auto& [key, value] : program.metadata) {
     if (key == "description") model.set_doc_string(value);
     if (!key.starts_with(onnx_opset_key())) add_entry(*model.add_metadata_props(), key, value);
@@ -103,7 +100,13 @@ void write_inline(const onnx::ModelProto& header, const onnx::GraphProto& graph,
 
 }  // namespace
 
+std::optional<int64_t> noted_number(const Program& program, const std::string& key) {
+  return program.metadata.contains(key) ? parse_integer(program.metadata.at(key)) : std::nullopt;
+}
+
 void write_model(const Program& program, const Target& target, const Path& output, bool wants_external_data) {
+  const int64_t source_opset = noted_number(program, onnx_opset_key()).value_or(target.opset());
+  program.body().walk([&](const Op& op) { target.expect_same_meaning(op, source_opset); });
   google::protobuf::Arena arena;
   auto& graph = *google::protobuf::Arena::Create<onnx::GraphProto>(&arena);
   const Needs needs = write_graph(program, target, graph);

@@ -85,6 +85,15 @@ std::string Target::objection(const Op& op, int64_t opset) const {
   }
 }
 
+void Target::expect_same_meaning(const Op& op, int64_t source_opset) const {
+  if (!op.def().is_opaque()) return;
+  const auto schema = [&](int64_t opset) {
+    return onnx::OpSchemaRegistry::Schema(op.name(), static_cast<int>(opset), "");
+  };
+  require(schema(source_opset) == schema(opset_), "{}: cannot be passed on as it is from opset {} to opset {}",
+          op.place(), source_opset, opset_);
+}
+
 std::string Target::objection(const Op& op) const {
   if (!table_.find(op.def()) && op.def().decompose && ops_->family_of(op.def()) != "debug")
     return "ONNX has no equivalent";

@@ -16,6 +16,8 @@ class Target {
   Form form(const Op& op) const { return form(op, opset_); }
   /// Why an op is no node of this opset, going by ONNX's own schemas; empty if it is one.
   std::string objection(const Op& op) const;
+  /// Refuses an opaque op of ONNX's own whose definition has changed since the opset that it was read in.
+  void expect_same_meaning(const Op& op, int64_t source_opset) const;
 
  private:
   Form form(const Op& op, int64_t opset) const;

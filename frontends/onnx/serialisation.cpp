@@ -76,7 +76,9 @@ std::optional<Serialisation> serialisation_of(std::string_view head) {
   const std::string text = essence(head.substr(0, head_size));
   const auto has = [&](std::string_view word) { return text.find(word) != std::string::npos; };
   if (text.starts_with('{') && (has("\"ir_version\":") || has("\"irVersion\":"))) return Serialisation::Json;
-  if (text.starts_with("ir_version:")) return Serialisation::ProtobufText;
+  if (text.starts_with(R"({"graph":{)")) return Serialisation::Json;  // with its keys sorted
+  if (text.starts_with("ir_version:") || text.starts_with("graph{") || text.starts_with("opset_import{"))
+    return Serialisation::ProtobufText;
   if (text.starts_with('<') && has("opset_import:[")) return Serialisation::OnnxText;
   return std::nullopt;
 }

@@ -59,7 +59,9 @@ def test_narrow_integers_wrap_in_a_wider_type(graphmill, onnx_model):
 @pytest.mark.parametrize("flags", [[], ["--external-data"]])
 def test_weights_keep_names_and_bytes(graphmill, onnx_model, tmp_path, flags):
     weights = {"first": random_floats(6, 300), "second": random_floats(300, 700)}
-    source = onnx_model("g (float[2,4,3,6] x) => (float[2,4,3,700] y) { a = MatMul(x, first)  y = MatMul(a, second) }", **weights)
+    source = onnx_model(
+        "g (float[2,4,3,6] x) => (float[2,4,3,700] y) { a = MatMul(x, first)  y = MatMul(a, second) }", **weights
+    )
     model = checked(graphmill.convert(source, "out.onnx", *flags))
     assert (tmp_path / "out.onnx.data").exists() == bool(flags)
     assert {t.name: t.raw_data for t in model.graph.initializer} == {name: w.tobytes() for name, w in weights.items()}
@@ -89,6 +91,11 @@ def test_custom_ops_pass_through_on_request(graphmill, onnx_model):
     model.graph.node[0].ClearField("name")
     assert model.graph.node == source.graph.node
     assert model.opset_import[1] == source.opset_import[1]
+
+
+def test_opaque_op_does_not_change_its_meaning(graphmill, onnx_model):
+    model = onnx_model("g (float[2,3,4] x) => (float[2,3,4] y) { a = com.example.Warp(x)  y = Softmax(a) }", opset=11)
+    assert "opset 11" in graphmill("convert", model, "-o", "out.onnx", "--keep-custom-ops", status=1).stderr
 
 
 def test_debug_ops_survive_a_round_trip(graphmill, onnx_model):

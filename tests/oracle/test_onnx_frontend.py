@@ -1,5 +1,7 @@
 """The ONNX reader, on what ONNX's own tests leave out. onnxruntime or numpy gives the expected values."""
 
+import json
+
 import numpy as np
 import onnx
 import pytest
@@ -161,10 +163,26 @@ def test_output_may_name_a_value_that_is_only_passed_on(graphmill, onnx_model):
 
 
 def test_unknown_ops_are_found_behind_one_of_unknown_type(graphmill, onnx_model):
-    model = onnx_model(graph("a = com.example.First(x)  b = GlobalAveragePool(a)  y = com.example.Second(b)"))
+    model = onnx_model(graph("a = com.example.First(x)  b = Hardmax(a)  y = com.example.Second(b)"))
     message = graphmill("convert", model, "-o", "out.onnx", status=1).stderr
     assert "com.example.First" in message
     assert "com.example.Second" in message
+
+
+def test_rule_replaces_an_op_of_unknown_type(graphmill, onnx_model, tmp_path):
+    model = onnx_model(graph("a = com.example.Act(x)  b = GlobalAveragePool(a)  y = Flatten(b)", "float[?,?] y"))
+    rule = {"name": "act", "match": {"op": "com.example.Act"}, "replace": {"op": "relu"}}
+    (tmp_path / "rules.json").write_text(json.dumps({"extends": "default", "rules": [rule]}))
+    written = graphmill.convert(model, "out.onnx", "--pipeline", "rules.json")
+    assert_close(onnxruntime_outputs(written, {"x": X}), {"y": np.maximum(X, 0).mean((2, 3))})
+
+
+def test_json_with_sorted_keys(graphmill, onnx_model, tmp_path):
+    w = random_floats(5, 400)
+    model = onnx.load(onnx_model(graph("y = MatMul(x, w)"), w=w))
+    text = onnx.serialization.registry.get("json").serialize_proto(model)
+    (tmp_path / "model.json").write_text(json.dumps(json.loads(text), sort_keys=True))
+    assert_close(graphmill.run("model.json", {"x": X}), {"y": X @ w})
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 #include "frontends/onnx/table.h"
 #include "ops/algebra.h"
 #include "ops/reduction.h"
+#include "ops/shaping.h"
 #include "support/text.h"
 
 namespace graphmill::from_onnx {
@@ -64,7 +65,11 @@ Expr max_positions(const Node& node) {
 
 double lp_order(const Node& node) { return node.real("p", 2); }
 
-Expr over_plane(const OpDef& reduction, const Expr& x) { return reduced(reduction, x, iota(2, x.rank())); }
+Expr over_plane(const OpDef& reduction, const Expr& x) {
+  if (x.type().has_rank()) return reduced(reduction, x, iota(2, x.rank()));
+  const Expr rank = gathered(ops::shape(ops::shape(x)), 0, 0);
+  return reduction({x, ops::range_1d(2, rank, 1)}, {{"keep_dims", true}});
+}
 
 }  // namespace
 
