@@ -118,7 +118,7 @@ class GraphWriter {
     if (const auto* value = std::get_if<const Value*>(&input.content())) return *value ? name_of(**value) : "";
     if (const auto* literal = std::get_if<Constant>(&input.content())) return name_of(*literal, "");
     const Form& form = *std::get<std::shared_ptr<const Form>>(input.content());
-    const std::string name = value_names_.claim(lower_case(form.type));
+    std::string name = value_names_.claim(lower_case(form.type));
     write_node(form, origin, graph).add_output(name);
     return name;
   }

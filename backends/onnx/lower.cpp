@@ -96,7 +96,7 @@ Exprs lower_by_kind(Rewriter& op, const Target& target) {
 }  // namespace
 
 Exprs lower(Rewriter& op, const Target& target) {
-  const Exprs results = lower_by_kind(op, target);
+  Exprs results = lower_by_kind(op, target);
   return results.empty() ? in_wider_type(op, target) : results;
 }
 

@@ -97,7 +97,7 @@ void Target::expect_same_meaning(const Op& op, int64_t source_opset) const {
 std::string Target::objection(const Op& op) const {
   if (!table_.find(op.def()) && op.def().decompose && ops_->family_of(op.def()) != "debug")
     return "ONNX has no equivalent";
-  const std::string cause = objection(op, opset_);
+  std::string cause = objection(op, opset_);
   if (cause.empty() || !objection(op, newest_onnx_opset).empty()) return cause;
   int64_t needed = opset_ + 1;
   while (!objection(op, needed).empty()) ++needed;

@@ -19,7 +19,7 @@ bool is_natural(const Value& value) {
 }
 
 Form floor_div(const Op& op, int64_t /*opset*/) {
-  const Form quotient{"Div", inputs_of(op)};
+  Form quotient{"Div", inputs_of(op)};
   if (is_float(op.dtype())) return {"Floor", {quotient}};
   if (is_natural(*op.operand(0)) && is_natural(*op.operand(1))) return quotient;
   // The two remainders differ where truncating gives one too many.

@@ -27,12 +27,12 @@ Exporter with_longs(const char* type) {
 }
 
 Form reshape(const Op& op, int64_t opset) {
-  const Form form{"Reshape", {op.operand("x"), longs(op, "shape")}};
+  Form form{"Reshape", {op.operand("x"), longs(op, "shape")}};
   if (op.flag("copy_zeros")) return form;
   const Shape sizes = op.type("shape").is_fixed() ? op.elements("shape") : unknown_shape(1);
   const bool may_be_empty = !std::ranges::all_of(sizes, [](const Dim& size) { return surely_differ(size, 0); });
   // Opset 13 cannot say it. A size that turns out to be 0 at run time is then an error, not another result.
-  return Form(form).with("allowzero", contains(sizes, 0) || (may_be_empty && opset >= 14), false);
+  return form.with("allowzero", contains(sizes, 0) || (may_be_empty && opset >= 14), false);
 }
 
 Form squeeze(const Op& op, int64_t opset) {

@@ -19,7 +19,7 @@ struct Moments {
 
 /// The inputs in one type that holds them all.
 Exprs widened_inputs(const Node& node, std::size_t count) {
-  const Exprs inputs = map(iota(0, static_cast<int64_t>(count)), [&](int64_t i) { return node.input(i); });
+  Exprs inputs = map(iota(0, static_cast<int64_t>(count)), [&](int64_t i) { return node.input(i); });
   if (std::ranges::any_of(inputs, [](const Expr& x) { return x.type().is_unknown(); })) return inputs;
   DType wide = inputs[0].dtype();
   for (const Expr& x : inputs) wide = x.dtype() == wide ? wide : std::max({wide, x.dtype(), DType::Float32});
