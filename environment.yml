@@ -2,6 +2,8 @@ name: graphmill
 channels: [conda-forge]
 dependencies:
   - cxx-compiler
+  - clangxx=22
+  - compiler-rt=22
   - cmake
   - ninja
   - ccache

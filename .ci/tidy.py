@@ -25,13 +25,12 @@ def compile_commands() -> dict[Path, list[str]]:
     return {Path(os.path.relpath(entry["file"], ROOT)): shlex.split(entry["command"]) for entry in entries}
 
 
-def precompile(tools: Path) -> Path:
-    """With the standard library of the build's compiler, which is the one that clang-tidy will find."""
+def precompile(compiler: str) -> Path:
+    """Only outside headers, so that a file that forgets to include one of ours is still caught."""
     header, result = BUILD / "common.h", BUILD / "common.pch"
     header.write_text("".join(f"#include <{name}>\n" for name in COMMON_HEADERS))
-    command = ["clang", "--no-default-config", "-ccc-install-dir", f"{tools}/bin", f"-isystem{tools}/include"]
-    command += ["-std=c++20", "-DFMT_SHARED", "-fpch-instantiate-templates", "-xc++-header"]
-    subprocess.run([*command, header, "-o", result], check=True)
+    flags = ["-std=c++20", "-DFMT_SHARED", "-fpch-instantiate-templates", "-xc++-header"]
+    subprocess.run([compiler, "-c", *flags, header, "-o", result], check=True)
     return result
 
 
@@ -61,7 +60,7 @@ def tidy(files: list[Path]) -> bool:
     if not due:
         return True
     tools = Path(commands[due[0]][0]).parent.parent
-    flags = ["-include-pch", str(precompile(tools)), f"-isystem{tools}/include", "-O0", "-w"]
+    flags = ["-include-pch", str(precompile(commands[due[0]][0])), f"-isystem{tools}/include", "-O0", "-w"]
 
     def check(unit: Path) -> bool:
         command = ["clang-tidy", "--quiet", "-p", str(BUILD), *(f"--extra-arg={flag}" for flag in flags), str(unit)]

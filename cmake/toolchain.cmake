@@ -21,3 +21,6 @@ endif()
 
 # GCC sees dangling pointers in every conditional expression that holds a braced list.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-dangling-pointer>)
+
+# Lets ccache reuse a precompiled header.
+add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")

@@ -7,8 +7,7 @@ target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(unit_tests PRIVATE -O0)
 target_precompile_headers(unit_tests PRIVATE
   <catch2/catch_test_macros.hpp> <catch2/matchers/catch_matchers_string.hpp>
-  <algorithm> <filesystem> <functional> <map> <memory> <variant> <fmt/format.h> <fmt/ranges.h>)
-graphmill_describe_precompiled_header(unit_tests)
+  <random> <ops/algebra.h> <convert/registry.h>)
 add_test(NAME unit COMMAND unit_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 # Each text file in passes/ tests the pass that it is named after.
