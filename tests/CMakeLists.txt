@@ -20,6 +20,11 @@ foreach(file IN LISTS pass_tests)
   add_test(NAME passes/${name} COMMAND pass_check ${file})
 endforeach()
 
+add_executable(write_reference tools/write_reference.cpp)
+target_link_libraries(write_reference PRIVATE builtins ONNX::onnx)
+target_compile_options(write_reference PRIVATE -O0)
+add_test(NAME reference_pages COMMAND write_reference ${PROJECT_SOURCE_DIR}/docs --check)
+
 # Each Python file is one test. `./dev test` sets GRAPHMILL_PYTHON to a Python with the packages of environment.yml.
 file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cli/test_*.py oracle/test_*.py)
 foreach(file IN LISTS python_tests)

@@ -15,6 +15,12 @@ const Importer* Table::find(const std::string& name) const {
   return found == importers_.end() ? nullptr : &found->second;
 }
 
+Texts Table::names() const {
+  Texts names = map(importers_, [](const auto& entry) { return entry.first; });
+  std::ranges::sort(names);
+  return names;
+}
+
 Table builtin_importers() {
   Table table;
   add_activation_importers(table);

@@ -21,6 +21,8 @@ class Table {
   void direct(const std::string& name, const OpDef& def, const Attributes& attributes = {});
 
   const Importer* find(const std::string& name) const;
+  /// Sorted.
+  Texts names() const;
 
  private:
   std::unordered_map<std::string, Importer> importers_;

@@ -75,7 +75,8 @@ TEST_CASE("a deep program is built, copied, run and freed without recursion") {
 }
 
 TEST_CASE("the interpreter checks inputs against their dimensions") {
-  const Program program = program_from("dim n = 1..4  input %a: fp32[n]  input %b: fp32[n]  %y = add(%a, %b)  output %y");
+  const Program program =
+      program_from("dim n = 1..4  input %a: fp32[n]  input %b: fp32[n]  %y = add(%a, %b)  output %y");
   const auto zeros = [](int64_t size) { return Tensor(DType::Float32, {size}); };
   CHECK_THROWS_WITH(run(program, {zeros(2), zeros(1)}), ContainsSubstring("1 here, but 2 elsewhere"));
   CHECK_THROWS_WITH(run(program, {zeros(5), zeros(5)}), ContainsSubstring("input \"a\""));

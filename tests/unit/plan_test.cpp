@@ -77,7 +77,8 @@ TEST_CASE_METHOD(Planner, "names ignore case, and a deprecated one warns with th
   CHECK(warnings.empty());
   CHECK(passes.get("Melt", log).name == "fuse");
   CHECK(warnings == Texts{"the pass name melt is deprecated; use fuse"});
-  CHECK_THROWS_WITH(passes.get("fuze"), "unknown pass \"fuze\" (did you mean \"fuse\"?); choose from: tidy, fuse, cast, extra");
+  CHECK_THROWS_WITH(passes.get("fuze"),
+                    "unknown pass \"fuze\" (did you mean \"fuse\"?); choose from: tidy, fuse, cast, extra");
 }
 
 }  // namespace graphmill

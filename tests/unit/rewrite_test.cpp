@@ -59,7 +59,8 @@ TEST_CASE("a rewrite that declines leaves no trace, and one that fires is follow
 }
 
 TEST_CASE("legalise lowers before it decomposes, and folds what an op needs constant") {
-  Program program = program_from("input %x: fp32[2]  %two = add(fp32[] [1.0], 1.0)  %a = pow(%x, %two)  %y = silu(%a)  output %y");
+  Program program =
+      program_from("input %x: fp32[2]  %two = add(fp32[] [1.0], 1.0)  %a = pow(%x, %two)  %y = silu(%a)  output %y");
   Legality legality = all_but({"silu", "pow"});
   legality.lower = [](Rewriter& op) { return op->is(ops::pow) && op->real("y") == 2 ? ops::square(op["x"]) : Expr(); };
   CHECK(legalise(program, legality));

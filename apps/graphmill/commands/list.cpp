@@ -1,4 +1,5 @@
 #include "apps/graphmill/commands/command.h"
+#include "ir/text/printer.h"
 
 namespace graphmill {
 namespace {
@@ -32,18 +33,6 @@ void print_all(const Catalogue<Item>& catalogue) {
   }
 }
 
-std::string signature(const OpDef& def) {
-  Texts parts = map(def.operands, [](const OperandSpec& spec) {
-    return fmt::format("{}{}", spec.name,
-                       spec.count == OperandSpec::Count::One    ? ""
-                       : spec.count == OperandSpec::Count::Many ? "..."
-                                                                : "?");
-  });
-  for (const AttributeSpec& spec : def.attributes)
-    parts.push_back(fmt::format("{}={}", spec.name, spec.is_required ? "..." : format_as(spec.fallback)));
-  return fmt::format("({})", fmt::join(parts, ", "));
-}
-
 ExitStatus list(const Registry& registry, const std::string& asked) {
   const Texts kinds{"frontends", "backends", "passes", "pipelines", "ops"};
   const std::string kind = lower_case(asked);
@@ -54,7 +43,7 @@ ExitStatus list(const Registry& registry, const std::string& asked) {
   if (kind == "pipelines") print_all(registry.pipelines);
   if (kind == "ops") {
     for (const auto& [name, entry] : registry.ops.entries())
-      print_row(name, fmt::format("{:<14} {}", entry.family, signature(*entry.def)));
+      print_row(name, fmt::format("{:<14} {}", entry.family, signature_of(*entry.def)));
   }
   return ExitStatus::Done;
 }

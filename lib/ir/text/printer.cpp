@@ -156,6 +156,18 @@ class Printer {
 
 }  // namespace
 
+std::string signature_of(const OpDef& def) {
+  Texts parts = map(def.operands, [](const OperandSpec& spec) {
+    return fmt::format("{}{}", spec.name,
+                       spec.count == OperandSpec::Count::One    ? ""
+                       : spec.count == OperandSpec::Count::Many ? "..."
+                                                                : "?");
+  });
+  for (const AttributeSpec& spec : def.attributes)
+    parts.push_back(fmt::format("{}={}", spec.name, spec.is_required ? "..." : format_as(spec.fallback)));
+  return fmt::format("({})", fmt::join(parts, ", "));
+}
+
 std::string print_program(const Program& program,
                           const std::function<void(const std::string&, const Constant&)>& store) {
   return Printer().print(program, store);

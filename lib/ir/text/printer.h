@@ -11,4 +11,7 @@ namespace graphmill {
 std::string print_program(const Program& program,
                           const std::function<void(const std::string& key, const Constant&)>& store = {});
 
+/// `(x, axes?, keep_dims=false)`
+std::string signature_of(const OpDef& def);
+
 }  // namespace graphmill
