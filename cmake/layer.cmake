@@ -10,6 +10,16 @@ endfunction()
 graphmill_precompile(precompiled_ir)
 graphmill_precompile(precompiled <convert/registry.h>)
 
+# The layers above lib/rewrite are mostly tables, and compile faster when optimised for size.
+set(GRAPHMILL_OUTER_FLAGS "" CACHE STRING "Compiler flags for the layers above lib/rewrite")
+target_compile_options(precompiled PRIVATE ${GRAPHMILL_OUTER_FLAGS})
+function(graphmill_outer_layer target)
+  target_compile_options(${target} PRIVATE ${GRAPHMILL_OUTER_FLAGS})
+  if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    target_precompile_headers(${target} REUSE_FROM precompiled)
+  endif()
+endfunction()
+
 # Whatever writes a header is a dependency of this target, so that clang-tidy can run without a build.
 add_custom_target(generated)
 
@@ -29,6 +39,6 @@ function(graphmill_layer folder)
   elseif(folder MATCHES "^lib/(ir|formats|ops|eval|rewrite)$")
     target_precompile_headers(${name} REUSE_FROM precompiled_ir)
   else()
-    target_precompile_headers(${name} REUSE_FROM precompiled)
+    graphmill_outer_layer(${name})
   endif()
 endfunction()

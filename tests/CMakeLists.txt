@@ -13,7 +13,7 @@ add_test(NAME unit COMMAND unit_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 # Each text file in passes/ tests the pass that it is named after.
 add_executable(pass_check tools/pass_check.cpp)
 target_link_libraries(pass_check PRIVATE builtins)
-target_precompile_headers(pass_check REUSE_FROM precompiled)
+graphmill_outer_layer(pass_check)
 file(GLOB pass_tests CONFIGURE_DEPENDS passes/*.mil)
 foreach(file IN LISTS pass_tests)
   cmake_path(GET file STEM name)

@@ -24,4 +24,4 @@ dependencies:
   - pip:
       - coremltools==9.0
       - paddlepaddle==3.3.1
-      - tensorboard
+      - tensorboard==2.20.0 # later releases need a newer protobuf than conda-forge pairs with these
