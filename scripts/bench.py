@@ -93,7 +93,9 @@ def weights(bench: Bench, sizes: Sequence[str]) -> Iterator[Row]:
     for name in sizes or ("heavy-1000", "inline-1000", "heavy-2500", "heavy-5000"):
         model = bench.model("large", name)
         jobs = {to: convert(model, to) for to in ("program", "onnx", "pytorch")}
-        jobs |= {f"program, {c}": convert(model, "program", "--compress", c, "--target", "iOS18") for c in ("int8", "int4")}
+        jobs |= {
+            f"program, {c}": convert(model, "program", "--compress", c, "--target", "iOS18") for c in ("int8", "int4")
+        }
         copy, *costs = bench.compare(["cp", "--reflink=never", *model.parent.glob("model.*"), "."], *jobs.values())
         for job, cost in zip(jobs, costs, strict=True):
             yield name, job, str(cost), f"{copy.seconds:.3f} s", f"{cost.seconds / copy.seconds:.2f}"

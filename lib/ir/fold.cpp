@@ -29,6 +29,13 @@ bool has_constant_operands(const Op& op) {
   return true;
 }
 
+bool widens_weight(const Op& op) {
+  if (!op.def().defer || !op.def().is_elementwise || !has_constant_operands(op) || is_small(op.operand(0)))
+    return false;
+  return is_float(op.result().dtype()) && op.dtype() != DType::Bool &&
+         bit_width(op.result().dtype()) > bit_width(op.dtype());
+}
+
 Tensors run_kernel(const Op& op) {
   Tensors results = op.def().kernel(op);
   for (std::size_t i = 0; i < results.size(); ++i) results[i] = results[i].cast(op.result(i).dtype());
@@ -49,7 +56,7 @@ std::vector<Constant> fold_cheaply(Program& program, Op& op) {
       return Constant(Tensor::of(fixed(result->shape()), fixed(result->elements())).cast(result->dtype()));
     });
   }
-  if (!has_constant_operands(op)) return {};
+  if (!has_constant_operands(op) || widens_weight(op)) return {};
   if (const std::optional<Constant> deferred = def.defer ? def.defer(op) : std::nullopt) return {*deferred};
   if (!std::ranges::all_of(op.operands(), is_small) || !std::ranges::all_of(results, is_small)) return {};
   if (!def.kernel) {

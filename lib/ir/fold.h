@@ -6,6 +6,9 @@ namespace graphmill {
 
 bool has_constant_operands(const Op& op);
 
+/// Whether it casts a large constant to a wider type: a weight that is stored small on purpose.
+bool widens_weight(const Op& op);
+
 /// Runs the kernel of an op whose operands are all constant.
 Tensors run_kernel(const Op& op);
 

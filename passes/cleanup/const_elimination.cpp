@@ -1,3 +1,4 @@
+#include "ir/fold.h"
 #include "passes/cleanup/passes.h"
 #include "rewrite/constant_folding.h"
 
@@ -11,7 +12,10 @@ Pass const_elimination() {
             "Keeps an op whose result has this many more elements than its operands; negative for no limit."}},
           [](Program& program, const Settings& options, const Context&) {
             const int64_t limit = options.integer("skip_const_by_size");
-            return rewrite_each(program, [&](Rewriter& op) { return fold(op, limit < 0 ? INT64_MAX : limit); });
+            return rewrite_each(program, [&](Rewriter& op) {
+              if (limit < 0) return fold(op, INT64_MAX);
+              return widens_weight(*op) && op->constant().size() > limit ? Exprs() : fold(op, limit);
+            });
           }};
 }
 

@@ -3,6 +3,7 @@ import re
 
 import numpy as np
 import pytest
+
 from harness import EXAMPLES, ROOT
 
 DIGITS = EXAMPLES / "digits.onnx"
@@ -33,7 +34,9 @@ def test_convert_sums_up_and_reports(graphmill, tmp_path):
     assert "input   image: fp32[1, 1, 8, 8]" in done.stdout
     assert f"ops     {report['ops_before']} -> {report['ops_after']}" in done.stdout
     assert (report["from"], report["to"]) == ("onnx", "program")
-    assert report["output_bytes"] == sum(f.stat().st_size for f in tmp_path.glob("digits.mlpackage/**/*") if f.is_file())
+    assert report["output_bytes"] == sum(
+        f.stat().st_size for f in tmp_path.glob("digits.mlpackage/**/*") if f.is_file()
+    )
     fused = next(record for record in report["passes"] if record["pass"] == "fuse_conv_batchnorm")
     assert fused["ops_after"] < fused["ops_before"]
 
@@ -97,7 +100,10 @@ def test_output_cuts_the_model_before_an_unknown_op(graphmill, onnx_model):
 def test_run_names_an_input_that_is_missing_or_does_not_fit(graphmill, onnx_model, tmp_path):
     model = onnx_model("g (int32[2] a, int32[2] b) => (int32[2] y) { y = Sub(a, b) }")
     assert graphmill.run(model, {"b": np.int64([1, 1]), "a": np.int64([5, 7])})["y"].tolist() == [4, 6]
-    for arrays, message in [({"a": [1, 2], "c": [1, 2]}, 'no input "b"'), ({"a": [1, 2], "b": [0.5, 2]}, "cannot hold")]:
+    for arrays, message in [
+        ({"a": [1, 2], "c": [1, 2]}, 'no input "b"'),
+        ({"a": [1, 2], "b": [0.5, 2]}, "cannot hold"),
+    ]:
         np.savez(tmp_path / "bad.npz", **arrays)
         assert message in graphmill("run", model, "--inputs", "bad.npz", status=1).stderr
 

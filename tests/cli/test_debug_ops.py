@@ -70,7 +70,9 @@ def test_debug_ops_come_from_an_onnx_domain(graphmill, onnx_model, tmp_path):
         y = Neg(a) }""")
     np.savez(tmp_path / "x.npz", x=np.float32([1, 2]))
     for source in (model, graphmill.convert(model, "again.onnx")):
-        assert graphmill("run", source, "--inputs", "x.npz").stdout == "seen fp32[2] [1.0, 2.0]\ny: fp32[2] [-1.0, -2.0]\n"
+        assert (
+            graphmill("run", source, "--inputs", "x.npz").stdout == "seen fp32[2] [1.0, 2.0]\ny: fp32[2] [-1.0, -2.0]\n"
+        )
 
 
 def test_trace_describes_the_matching_values(watch):

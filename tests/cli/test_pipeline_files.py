@@ -2,6 +2,7 @@ import json
 
 import jsonschema
 import pytest
+
 from harness import EXAMPLES, ROOT
 
 DIGITS = EXAMPLES / "digits.onnx"
@@ -33,7 +34,9 @@ def test_a_file_extends_another_beside_it_and_flags_win(resolved, tmp_path):
 
 
 def test_stages_can_be_listed_and_legalise_stays(resolved):
-    pipeline = resolved({"passes": ["common::const_elimination"], "frontend": ["noop_elimination"], "backend": {"passes": []}})
+    pipeline = resolved(
+        {"passes": ["common::const_elimination"], "frontend": ["noop_elimination"], "backend": {"passes": []}}
+    )
     assert all_passes(pipeline) == ["noop_elimination", "const_elimination", "legalise"]
 
 
@@ -50,7 +53,8 @@ def test_examples_fit_the_schema_and_print_as_an_equal_file(graphmill, resolved,
 
 
 def test_a_file_as_an_editor_saves_it(resolved):
-    text = '{\r\n  // why\r\n  "Skip": ["Fuse_Conv_Batchnorm",],\r\n  "options": {"const_elimination": {"skip_const_by_size": "7"}}\r\n}'
+    text = '{\r\n  // why\r\n  "Skip": ["Fuse_Conv_Batchnorm",],\r\n'
+    text += '  "options": {"const_elimination": {"skip_const_by_size": "7"}}\r\n}'
     clean = resolved({"skip": ["fuse_conv_batchnorm"], "options": {"const_elimination": {"skip_const_by_size": 7}}})
     assert resolved(text.encode("utf-8-sig")) == resolved(text.encode("utf-16")) == clean
 
