@@ -226,7 +226,7 @@ Dim Dim::divided_by_constant(int64_t divisor) const {
       rest.push_back(term);
     }
   }
-  const Dim outside = sum(floor_quotient(offset_, divisor), whole);
+  Dim outside = sum(floor_quotient(offset_, divisor), whole);
   const int64_t remainder = (offset_ % divisor + divisor) % divisor;
   if (rest.empty()) return outside;
 

@@ -39,7 +39,7 @@ Expr by_channel(Rewriter& op, std::string_view operand) { return along(op[operan
 
 /// Normalises all but the first two axes of `x`, and then scales and shifts each channel.
 Expr norm_each_slice(Rewriter& op, const Expr& x) {
-  const Expr unit = x.rank() == 2 ? x - x : layer_norm({x}, {{"axis", 2}, {"epsilon", op->real("epsilon")}});
+  const Expr unit = x.rank() == 2 ? x * 0 : layer_norm({x}, {{"axis", 2}, {"epsilon", op->real("epsilon")}});
   return affine(reshaped(unit, op->shape()), by_channel(op, "gamma"), by_channel(op, "beta"));
 }
 

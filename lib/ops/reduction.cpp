@@ -131,9 +131,9 @@ Expr scan_by_doubling(Rewriter& op, const OpDef& combine, double neutral) {
 }
 
 template <class Operation>
-OpDef scan(std::string name, const OpDef& combine, int neutral) {
+OpDef scan(const char* name, const OpDef& combine, int neutral) {
   const auto kernel = [neutral](const Op& op) {
-    const Tensor x = widened(op).copy();
+    Tensor x = widened(op).copy();
     const AxisSplit lines(x.shape(), op.axis());
     const bool exclusive = op.flag("exclusive");
     const bool reverse = op.flag("reverse");
@@ -150,7 +150,7 @@ OpDef scan(std::string name, const OpDef& combine, int neutral) {
     return x;
   };
   return {
-      .name = std::move(name),
+      .name = name,
       .operands = {data("x"), indices("axis")},
       .attributes = {{"exclusive", false}, {"reverse", false}},
       .accepts = Accepts::Numbers,

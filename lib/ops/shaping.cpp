@@ -46,8 +46,8 @@ Shape reshaped_shape(const Op& op) {
     require(!surely_at_most(sizes[axis], -2), "the shape {} has a size below -1", given);
     if (sizes[axis] == 0 && op.flag("copy_zeros")) sizes[axis] = has_rank ? op.type().dim(axis) : Dim::unknown();
   }
-  require(std::count(sizes.begin(), sizes.end(), -1) <= 1, "the shape {} has more than one -1", given);
-  if (const auto open = std::find(sizes.begin(), sizes.end(), -1); open != sizes.end()) {
+  require(std::ranges::count(sizes, Dim(-1)) <= 1, "the shape {} has more than one -1", given);
+  if (const auto open = std::ranges::find(sizes, Dim(-1)); open != sizes.end()) {
     *open = 1;
     require(!contains(sizes, 0), "the -1 in the shape {} could be any size, since the rest is empty", given);
     *open = has_rank ? remaining_size(op.shape(), sizes) : Dim::unknown();

@@ -77,7 +77,7 @@ Sliding sliding_of(const Op& op) {
 Tensor convolution_kernel(const Op& op) {
   Sliding sliding = sliding_of(op);
   if (op.is(conv_transpose)) std::swap(sliding.input, sliding.output);
-  const Tensor y =
+  Tensor y =
       (op.is(conv) ? convolve : convolve_transposed)(widened(op), widened(op, "weight"), op.integer("groups"), sliding);
   if (!op.has("bias")) return y;
   return compute(add, {y, widened(op, "bias").reshaped(joined({y.shape()[1]}, Ints(y.rank() - 2, 1)))})[0];

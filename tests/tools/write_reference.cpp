@@ -7,6 +7,7 @@
 
 #include "apps/graphmill/builtins.h"
 #include "frontends/onnx/table.h"
+#include "ir/text/printer.h"
 
 namespace graphmill {
 namespace {

@@ -51,9 +51,9 @@ std::string unquote(std::string_view text) {
   std::string result;
   for (std::size_t i = 1; i < text.size(); ++i) {
     if (text[i] == '"') return result;
-    if (text[i] != '\\' || ++i == text.size()) {
-      result += text[i - (i == text.size() ? 1 : 0)];
-    } else if (text[i] == 'x') {
+    if (text[i] != '\\' || i + 1 == text.size()) {
+      result += text[i];
+    } else if (text[++i] == 'x') {
       unsigned char byte = 0;
       const std::string_view digits = text.substr(i + 1, 2);
       const char* end = std::to_address(digits.end());
