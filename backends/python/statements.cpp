@@ -91,7 +91,7 @@ void write_while(Call& op) {
 
 /// A list that may be empty, as one tensor.
 Code stacked(Call& op, const Code& items, const Value& result) {
-  const Code stack = op("{lib}.stack({})", {items});
+  Code stack = op("{lib}.stack({})", {items});
   if (result.type().has_rank() && surely_at_most(1, result.shape()[0])) return stack;
   const Shape shape = result.type().has_rank() ? result.shape() : Shape{0};
   const Ints sizes = map(shape, [](const Dim& size) { return size.is_constant() ? size.value() : 0; });

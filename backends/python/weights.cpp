@@ -98,7 +98,7 @@ std::optional<MemberPath> Weights::path_for(const Op& op, const std::vector<Slot
     if (has_other_weights(prefix, slots)) return std::nullopt;
     return steps_of(prefix.substr(0, prefix.size() - 1));
   }
-  const MemberPath scope = scope_of(op);
+  MemberPath scope = scope_of(op);
   if (members.is_free(scope) && !has_other_weights(fmt::format("{}.", fmt::join(scope, ".")), slots)) return scope;
   const std::string& node = op.origin().name;
   const bool is_chosen = is_chosen_name(node) && !node.starts_with("node_") && !node.starts_with(op.origin().type);

@@ -1,6 +1,7 @@
 #include "ir/attribute.h"
 
 #include <array>
+#include <cmath>
 
 #include "support/text.h"
 
@@ -25,6 +26,9 @@ Attribute Attribute::as_kind_of(const Attribute& example) const {
   if (const auto* integer = get_if<int64_t>()) {
     if (example.get_if<double>()) return static_cast<double>(*integer);
     if (example.get_if<bool>() && (*integer == 0 || *integer == 1)) return *integer == 1;
+  }
+  if (const auto* real = get_if<double>(); real && example.get_if<int64_t>()) {
+    if (std::trunc(*real) == *real && std::abs(*real) < 0x1p53) return static_cast<int64_t>(*real);
   }
   if (const auto* integers = get_if<Ints>()) {
     if (example.get_if<Reals>()) return Reals(integers->begin(), integers->end());

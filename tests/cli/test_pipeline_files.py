@@ -57,6 +57,7 @@ def test_a_file_as_an_editor_saves_it(resolved):
     text += '  "options": {"const_elimination": {"skip_const_by_size": "7"}}\r\n}'
     clean = resolved({"skip": ["fuse_conv_batchnorm"], "options": {"const_elimination": {"skip_const_by_size": 7}}})
     assert resolved(text.encode("utf-8-sig")) == resolved(text.encode("utf-16")) == clean
+    assert resolved(text.replace('"7"', "7.0").encode()) == clean
 
 
 @pytest.mark.parametrize(
