@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(graphmill VERSION 0.1.0 LANGUAGES CXX)
 
 option(GRAPHMILL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(GRAPHMILL_SANITIZE "Build with AddressSanitizer and UBSan, and build the fuzzers; needs clang" OFF)
 
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
@@ -10,13 +11,13 @@ include(cmake/layer.cmake)
 add_subdirectory(proto)
 
 # From the bottom up: a folder may include only what it names here.
-graphmill_layer(lib/support PUBLIC fmt::fmt PRIVATE ${GRAPHMILL_XXHASH})
+graphmill_layer(lib/support PUBLIC fmt::fmt unordered_dense::unordered_dense PRIVATE ${GRAPHMILL_XXHASH})
 graphmill_layer(lib/tensor OPTIMISED PUBLIC lib_support PRIVATE hwy::hwy TBB::tbb ${CMAKE_DL_LIBS})
 graphmill_layer(lib/ir PUBLIC lib_tensor)
-graphmill_layer(lib/formats PUBLIC lib_ir PRIVATE nlohmann_json::nlohmann_json ONNX::onnx_proto ZLIB::ZLIB events_proto absl::crc32c)
+graphmill_layer(lib/formats PUBLIC lib_ir PRIVATE nlohmann_json::nlohmann_json ONNX::onnx ZLIB::ZLIB events_proto absl::crc32c)
 graphmill_layer(lib/ops PUBLIC lib_ir)
 graphmill_layer(lib/eval PUBLIC lib_ops)
-graphmill_layer(lib/rewrite PUBLIC lib_eval)
+graphmill_layer(lib/rewrite PUBLIC lib_eval PRIVATE absl::function_ref)
 graphmill_layer(lib/pipeline PUBLIC lib_rewrite lib_formats PRIVATE re2::re2)
 graphmill_layer(lib/convert PUBLIC lib_pipeline PRIVATE re2::re2)
 
@@ -28,6 +29,7 @@ graphmill_layer(backends PUBLIC lib_convert PRIVATE coreml_proto nlohmann_json::
 
 target_compile_definitions(lib_support PRIVATE GRAPHMILL_VERSION="${PROJECT_VERSION}")
 target_compile_definitions(lib_tensor PRIVATE GRAPHMILL_BLAS="${GRAPHMILL_BLAS}")
+include(cmake/onnx_versions.cmake)
 
 add_subdirectory(apps/graphmill)
 include(cmake/install.cmake)

@@ -14,10 +14,12 @@ dependencies:
   - libhwy
   - libonnx=1.22
   - libprotobuf
+  - mimalloc
   - nlohmann_json
   - openblas
   - re2
   - tbb-devel
+  - unordered_dense
   - xxhash
   - zlib
   - clang-tools=22

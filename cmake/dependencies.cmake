@@ -6,6 +6,7 @@ find_package(Protobuf REQUIRED CONFIG)
 find_package(ONNX REQUIRED)
 find_package(re2 REQUIRED)
 find_package(TBB REQUIRED)
+find_package(unordered_dense REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(GRAPHMILL_XXHASH xxhash REQUIRED)
 

@@ -4,6 +4,9 @@ option(GRAPHMILL_BUNDLE "Install copies of the shared libraries that the program
 
 set(bundle lib/graphmill)
 set_target_properties(graphmill PROPERTIES INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/../${bundle})
+if(LINUX) # or CMake would pad the built program's search path with colons, each of which means the current folder
+  set_target_properties(graphmill PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
 install(TARGETS graphmill DESTINATION bin COMPONENT program)
 install(FILES LICENSE DESTINATION share/graphmill COMPONENT program)
 install(DIRECTORY docs examples schemas DESTINATION share/graphmill USE_SOURCE_PERMISSIONS COMPONENT program

@@ -24,3 +24,9 @@ add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-dangling-pointer>)
 
 # Lets ccache reuse a precompiled header.
 add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+
+if(GRAPHMILL_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only
+                      -D_GLIBCXX_ASSERTIONS "SHELL:-include ${CMAKE_CURRENT_LIST_DIR}/unsanitized_abseil.h")
+  add_link_options(-fsanitize=address,undefined)
+endif()

@@ -20,6 +20,8 @@ foreach(file IN LISTS pass_tests)
   add_test(NAME passes/${name} COMMAND pass_check ${file})
 endforeach()
 
+add_subdirectory(fuzz)
+
 add_executable(write_reference tools/write_reference.cpp)
 target_link_libraries(write_reference PRIVATE builtins ONNX::onnx)
 target_compile_options(write_reference PRIVATE -O0)

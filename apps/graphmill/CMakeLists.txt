@@ -7,3 +7,9 @@ graphmill_outer_layer(builtins)
 add_executable(graphmill main.cpp)
 target_link_libraries(graphmill PRIVATE builtins apps_graphmill_commands)
 graphmill_outer_layer(graphmill)
+
+if(NOT GRAPHMILL_SANITIZE) # which has an allocator of its own
+  find_package(mimalloc REQUIRED)
+  target_sources(graphmill PRIVATE allocator.cpp)
+  target_link_libraries(graphmill PRIVATE mimalloc)
+endif()

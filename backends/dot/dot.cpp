@@ -1,7 +1,7 @@
 #include "backends/dot/dot.h"
 
 #include <map>
-#include <unordered_map>
+#include "support/hash_map.h"
 
 namespace graphmill {
 namespace {
@@ -108,7 +108,7 @@ class Picture {
   std::string nodes_;
   std::string edges_;  // apart, since an edge inside a cluster would pull both its ends in
   int count_ = 0;
-  std::unordered_map<const Value*, int> sources_;
+  HashMap<const Value*, int> sources_;
 };
 
 }  // namespace

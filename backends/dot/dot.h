@@ -7,7 +7,4 @@ namespace graphmill {
 /// The program as a Graphviz graph.
 std::string draw(const Program& program, const OpTable& ops);
 
-Backend dot_backend();
-Backend svg_backend();
-
 }  // namespace graphmill

@@ -1,10 +1,9 @@
-#include "backends/json/backend.h"
+#include "convert/backend.h"
 
-#include <unordered_map>
-#include <unordered_set>
-
+#include "formats/json_attributes.h"
 #include "formats/json_graph.h"
 #include "formats/safetensors.h"
+#include "support/hash_map.h"
 #include "support/text.h"
 
 namespace graphmill {
@@ -41,8 +40,8 @@ Json symbols_json(const Program& program) {
   return dims;
 }
 
-void set_unless_empty(Json& object, std::string_view key, Json value) {
-  if (!value.empty()) object.set(key, std::move(value));
+void set_unless_empty(Json& object, std::string_view key, const Json& value) {
+  if (!value.empty()) object.set(key, value);
 }
 
 class Writer {
@@ -64,7 +63,7 @@ class Writer {
       write_safetensors(weights_path, weights_);
       graph.set("weights", weights_path.filename().string());
     }
-    set_unless_empty(graph, "constants", std::move(constants));
+    set_unless_empty(graph, "constants", constants);
     graph.set("ops", ops_json(program.body()));
     graph.set("outputs", map(program.outputs(), [&](const Program::Output& output) { return output_json(output); }));
     set_unless_empty(graph, "names", true_names_);
@@ -167,8 +166,8 @@ class Writer {
     return ops;
   }
 
-  std::unordered_map<const Value*, std::string> ids_;
-  std::unordered_set<std::string> taken_;
+  HashMap<const Value*, std::string> ids_;
+  HashSet<std::string> taken_;
   int64_t numbered_ = 0;
   Json true_names_ = Json::object();
   NamedConstants weights_;
@@ -176,6 +175,7 @@ class Writer {
 
 }  // namespace
 
+/// Large constants go to `<output>.safetensors`.
 Backend json_backend() {
   return {
       .name = "json",

@@ -1,4 +1,4 @@
-#include "backends/mil/mil.h"
+#include "convert/backend.h"
 
 #include "formats/safetensors.h"
 #include "ir/text/printer.h"

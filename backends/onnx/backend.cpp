@@ -1,4 +1,4 @@
-#include "backends/onnx/backend.h"
+#include "convert/backend.h"
 
 #include "backends/onnx/lower.h"
 #include "backends/onnx/model.h"

@@ -18,12 +18,10 @@ class Input {
   using Content = std::variant<const Value*, Constant, std::shared_ptr<const Form>>;
 
   Input() = default;
-  // NOLINTBEGIN(google-explicit-constructor)
   Input(const Value* value) : content_(value) {}
   Input(const Constant& literal) : content_(literal) {}
   Input(const Tensor& literal) : content_(Constant(literal)) {}
   Input(Form node);
-  // NOLINTEND(google-explicit-constructor)
 
   const Content& content() const { return content_; }
   bool is_absent() const { return content_.index() == 0 && !std::get<0>(content_); }

@@ -1,9 +1,8 @@
 #include "backends/onnx/graph.h"
 
-#include <unordered_set>
-
 #include "formats/onnx_type.h"
 #include "formats/tensor_proto.h"
+#include "support/hash_map.h"
 #include "support/text.h"
 #include "support/unique_names.h"
 #include "tensor/stream.h"
@@ -69,7 +68,7 @@ class GraphWriter {
       }
     });
     for (const Op& op : program.body()) write_op(op, graph);
-    std::unordered_set<std::string> copied;
+    HashSet<std::string> copied;
     for (const auto& [name, value] : program.outputs()) {
       const std::string& written = outputs[graph.output_size()];
       expect_rank(name, value->type(), "fix the inputs that decide it");
@@ -166,7 +165,7 @@ class GraphWriter {
     }
     for (const Op& op : block) write_op(op, graph);
     // Runtimes want each output to come from a node of its own in this graph.
-    std::unordered_set<const Value*> given;
+    HashSet<const Value*> given;
     for (const Value* value : block.outputs()) {
       const bool is_local = value->producer() ? value->producer()->parent() == &block
                                               : value->type().is_list() && contains(inputs, value);
@@ -180,8 +179,8 @@ class GraphWriter {
   const Target* target_;
   UniqueNames value_names_;
   UniqueNames node_names_;
-  std::unordered_map<const Value*, std::string> names_;
-  std::unordered_map<std::string, std::string> shared_;  // by type and bytes
+  HashMap<const Value*, std::string> names_;
+  HashMap<std::string, std::string> shared_;  // by type and bytes
   Needs needs_;
 };
 

@@ -36,8 +36,8 @@ void check_types(const Form& form, const Parameters& parameters, const Types& ty
   }
 }
 
-void check(const Form& form, const Types& results, int64_t opset) {
-  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(form.type, static_cast<int>(opset), "");
+void check(const Form& form, const Types& results, int64_t opset, OnnxSchemas& schemas) {
+  const onnx::OpSchema* schema = schemas.find(form.type, opset);
   require(schema && !schema->deprecated() && form.since <= opset, "opset {} has no such {}", opset, form.type);
   for (const auto& [name, value] : form.attributes) {
     require(schema->attributes().contains(name), "{} has no {} in opset {}", form.type, name, opset);
@@ -47,7 +47,7 @@ void check(const Form& form, const Types& results, int64_t opset) {
   check_types(form, schema->outputs(), results, bound);
   for (const Input& input : form.inputs) {
     if (const auto* inner = std::get_if<std::shared_ptr<const Form>>(&input.content()))
-      check(**inner, {input.type()}, opset);
+      check(**inner, {input.type()}, opset, schemas);
   }
 }
 
@@ -69,7 +69,7 @@ Form Target::form(const Op& op, int64_t opset) const {
   } else if (const std::size_t dot = op.name().rfind('.'); dot != std::string::npos) {
     form.domain = op.name().substr(0, dot);
     form.type = op.name().substr(dot + 1);
-  } else if (!onnx::OpSchemaRegistry::Schema(op.name(), "")) {
+  } else if (!onnx_op_version(op.name(), newest_onnx_opset)) {
     form.domain = "custom";
   }
   return form;
@@ -78,7 +78,7 @@ Form Target::form(const Op& op, int64_t opset) const {
 std::string Target::objection(const Op& op, int64_t opset) const {
   try {
     const Form node = form(op, opset);
-    if (node.domain.empty()) check(node, types_of(op.results()), opset);
+    if (node.domain.empty()) check(node, types_of(op.results()), opset, schemas_);
     return "";
   } catch (const Error& error) {
     return error.what();
@@ -87,11 +87,8 @@ std::string Target::objection(const Op& op, int64_t opset) const {
 
 void Target::expect_same_meaning(const Op& op, int64_t source_opset) const {
   if (!op.def().is_opaque()) return;
-  const auto schema = [&](int64_t opset) {
-    return onnx::OpSchemaRegistry::Schema(op.name(), static_cast<int>(opset), "");
-  };
-  require(schema(source_opset) == schema(opset_), "{}: cannot be passed on as it is from opset {} to opset {}",
-          op.place(), source_opset, opset_);
+  require(onnx_op_version(op.name(), source_opset) == onnx_op_version(op.name(), opset_),
+          "{}: cannot be passed on as it is from opset {} to opset {}", op.place(), source_opset, opset_);
 }
 
 std::string Target::objection(const Op& op) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/onnx/form.h"
+#include "formats/onnx_schemas.h"
 
 namespace graphmill::to_onnx {
 
@@ -26,6 +27,7 @@ class Target {
   const OpTable* ops_;
   int64_t opset_;
   Table table_;
+  mutable OnnxSchemas schemas_;
 };
 
 }  // namespace graphmill::to_onnx

@@ -1,4 +1,4 @@
-#include "backends/paddle/paddle.h"
+#include "convert/backend.h"
 
 #include "backends/paddle/rules.h"
 

@@ -1,4 +1,4 @@
-#include "backends/program/backend.h"
+#include "convert/backend.h"
 
 #include "backends/program/app/adapt.h"
 #include "backends/program/debug_ops.h"

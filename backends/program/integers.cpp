@@ -10,6 +10,7 @@
 #include "ops/reduction.h"
 #include "ops/shaping.h"
 #include "rewrite/sweep.h"
+#include "support/hash_map.h"
 #include "support/text.h"
 
 namespace graphmill::to_coreml {
@@ -100,7 +101,7 @@ class OverflowSearch {
   const Program* program_;
   Ranges ranges_;
   std::vector<const Op*> ops_;
-  std::unordered_set<const Op*> measuring_;
+  HashSet<const Op*> measuring_;
 };
 
 /// The index inside `select(index < 0, index + size, index)`.
@@ -152,7 +153,7 @@ void check_integers_fit(const Program& program, int64_t integer_bound, const Log
 
 bool guard_indices(Program& program, const Ranges& ranges, Target target) {
   const Defs indexing{&ops::gather, &ops::gather_along_axis, &ops::scatter_along_axis, &ops::scatter_nd};
-  std::unordered_set<const Value*> guarded;
+  HashSet<const Value*> guarded;
   return rewrite_each(program, [&](Rewriter& op) -> Exprs {
     if (Value* index = guarded_index(&*op)) return ranges.of(*index).min >= 0 ? op.use(index) : Expr();
     if (target < Target::IOS17 || !contains(indexing, &op->def())) return {};

@@ -1,5 +1,9 @@
 #include "backends/program/messages.h"
 
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
+#include "formats/wire_format.h"
 #include "proto/model.pb.h"
 
 namespace graphmill::to_coreml {
@@ -105,6 +109,23 @@ spec::ModelDescription description_message(const Interface& interface, const Fle
     if (output.type.is_fixed()) add_sizes(fixed(output.type.shape()), array.mutable_shape());
   }
   return description;
+}
+
+std::string serialised(const google::protobuf::MessageLite& message) {
+  require(message.ByteSizeLong() <= INT32_MAX,
+          "the integer and bool constants exceed the 2 GB of a model file; from --target iOS18 on, integers go to the "
+          "weight file");
+  std::string bytes;
+  google::protobuf::io::StringOutputStream sink(&bytes);
+  google::protobuf::io::CodedOutputStream stream(&sink);
+  stream.SetSerializationDeterministic(true);
+  message.SerializeWithCachedSizes(&stream);
+  stream.Trim();
+  return bytes;
+}
+
+void append(mil::Block& block, const mil::Operation& operation) {
+  *block.mutable_unknown_fields() += wire::field(mil::Block::kOperationsFieldNumber, serialised(operation));
 }
 
 }  // namespace graphmill::to_coreml

@@ -4,7 +4,13 @@
 #include "backends/program/interface.h"
 #include "formats/mlpackage.h"
 
+namespace google::protobuf {
+class MessageLite;
+}  // namespace google::protobuf
+
 namespace graphmill::mil {
+class Block;
+class Operation;
 class Value;
 class ValueType;
 }  // namespace graphmill::mil
@@ -22,5 +28,10 @@ mil::Value text_message(const std::string& text);
 mil::Value constant_message(const Constant& constant, Target target, coreml::WeightFile& weights);
 
 spec::ModelDescription description_message(const Interface& interface, const Flexibility& flexibility);
+
+/// Maps are written in the order of their keys, so that the same model gives the same bytes.
+std::string serialised(const google::protobuf::MessageLite& message);
+/// Keeps the op as its bytes, which take a tenth of the memory. The block's `operations()` do not show it.
+void append(mil::Block& block, const mil::Operation& operation);
 
 }  // namespace graphmill::to_coreml

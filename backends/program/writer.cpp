@@ -1,12 +1,10 @@
 #include "backends/program/writer.h"
 
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
-
 #include "backends/program/app/describe.h"
 #include "backends/program/messages.h"
 #include "ops/control.h"
 #include "proto/model.pb.h"
+#include "support/hash_map.h"
 #include "tensor/deferred.h"
 
 namespace graphmill::to_coreml {
@@ -70,12 +68,18 @@ class FunctionWriter {
     return value.name.empty() ? fresh_name(hint) : names_->is_taken(own) ? fresh_name(own) : names_->claim(own);
   }
 
+  void add(const mil::Operation& message) {
+    append(*block_, message);
+    if (block_ == top_) return;
+    for (const mil::NamedValueType& result : message.outputs()) inner_homes_[result.name()] = block_;
+  }
+
   /// An op of the writer's own, with a name for each parameter.
   Variable add_step(std::string_view type, const std::map<std::string_view, std::string>& arguments, Variable result) {
     if (result.name.empty()) result.name = fresh_name(type);
     mil::Operation step = operation(type, {result});
     for (const auto& [parameter, name] : arguments) add_binding(step, parameter).set_name(name);
-    *block_->add_operations() = std::move(step);
+    add(step);
     return result;
   }
 
@@ -90,13 +94,14 @@ class FunctionWriter {
   }
 
   void add_const(const std::string& name, mil::Value value) {
-    mil::Operation& message = *top_->add_operations();
+    mil::Operation message;
     message.set_type("const");
     mil::NamedValueType& output = *message.add_outputs();
     output.set_name(name);
     *output.mutable_type() = value.type();
     (*message.mutable_attributes())["name"] = text_message(name);
     (*message.mutable_attributes())["val"] = std::move(value);
+    append(*top_, message);
   }
 
   mil::Value literal_message(const Call::Item& item) {
@@ -173,7 +178,7 @@ class FunctionWriter {
            for (const Call::Item& item : items) bind(message, parameter, item, call.binding);
          }
          write_blocks(op, message);
-         *block_->add_operations() = std::move(message);
+         add(message);
        });
   }
 
@@ -220,12 +225,8 @@ class FunctionWriter {
 
   /// A block gives only what it computed itself, and each value once.
   void add_block_output(Variable variable) {
-    const auto defines_it = [&](const mil::Operation& op) {
-      return std::ranges::any_of(op.outputs(), [&](const auto& result) { return result.name() == variable.name; });
-    };
-    if (std::ranges::none_of(block_->operations(), defines_it) || contains(block_->outputs(), variable.name)) {
-      variable = copied(variable);
-    }
+    if (inner_homes_[variable.name] != block_) variable = copied(variable);
+    inner_homes_.erase(variable.name);
     block_->add_outputs(variable.name);
   }
 
@@ -236,25 +237,12 @@ class FunctionWriter {
   mil::Block* top_;
   mil::Block* block_;
   int64_t made_up_ = 0;
-  std::unordered_map<const Value*, Variable> variables_;
-  std::unordered_map<const Value*, std::string> offered_names_;
-  std::map<std::pair<const Value*, DType>, Variable> constants_;
-  std::unordered_map<std::string, std::string> literals_;
+  HashMap<const Value*, Variable> variables_;
+  HashMap<const Value*, std::string> offered_names_;
+  HashMap<std::pair<const Value*, DType>, Variable> constants_;
+  HashMap<std::string, std::string> literals_;
+  HashMap<std::string, const mil::Block*> inner_homes_;  // of the results that a nested block may yet give
 };
-
-/// Maps are written in the order of their keys, so that the same model gives the same bytes.
-std::string serialised(const spec::Model& model) {
-  require(model.ByteSizeLong() <= INT32_MAX,
-          "the integer and bool constants exceed the 2 GB of a model file; from --target iOS18 on, integers go to the "
-          "weight file");
-  std::string bytes;
-  google::protobuf::io::StringOutputStream sink(&bytes);
-  google::protobuf::io::CodedOutputStream stream(&sink);
-  stream.SetSerializationDeterministic(true);
-  model.SerializeWithCachedSizes(&stream);
-  stream.Trim();
-  return bytes;
-}
 
 }  // namespace
 

@@ -12,11 +12,9 @@ class Call;
 
 /// How an op is written: a pattern (see Call), or a function that gives an expression. To give none is to decline.
 struct Rule {
-  // NOLINTBEGIN(google-explicit-constructor)
   Rule(const char* pattern);
   template <std::invocable<Call&> Write>
   Rule(Write function) : write(std::move(function)) {}
-  // NOLINTEND(google-explicit-constructor)
 
   std::function<Code(Call&)> write;
 };

@@ -1,4 +1,4 @@
-#include "backends/pytorch/pytorch.h"
+#include "convert/backend.h"
 
 #include "backends/pytorch/rules.h"
 

@@ -1,6 +1,5 @@
-#include "frontends/json/frontend.h"
+#include "convert/frontend.h"
 
-#include "convert/side_files.h"
 #include "formats/json_graph.h"
 #include "frontends/json/reader.h"
 
@@ -27,10 +26,8 @@ Program load(const Path& model, InputShapes& shapes, const Context& context) {
   if (!name) return from_json::read_graph(graph, {}, context.ops, shapes);
   const std::string relative = name->string();
   const Path file = name->blame([&] { return path_inside(model.parent_path(), relative); });
-  const NamedConstants weights = name->blame([&] { return read_safetensors(file); });
-  Program program = from_json::read_graph(graph, weights, context.ops, shapes);
-  note_side_file(program, file);
-  return program;
+  context.note_side_file(file);
+  return from_json::read_graph(graph, name->blame([&] { return read_safetensors(file); }), context.ops, shapes);
 }
 
 }  // namespace

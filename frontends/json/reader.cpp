@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "formats/json_attributes.h"
 #include "formats/json_graph.h"
 #include "frontends/json/outline.h"
 #include "ir/builder.h"

@@ -1,6 +1,5 @@
-#include "frontends/mil/mil.h"
+#include "convert/frontend.h"
 
-#include "convert/side_files.h"
 #include "formats/safetensors.h"
 #include "formats/text_file.h"
 #include "ir/text/parser.h"
@@ -12,16 +11,17 @@ Program load(const Path& model, InputShapes& shapes, const Context& context) {
   const Path weights_file = Path(model) += ".safetensors";
   std::optional<NamedConstants> weights;
   const auto fetch = [&](const std::string& key, const Type&) {
-    if (!weights) weights = read_safetensors(weights_file);
+    if (!weights) {
+      context.note_side_file(weights_file);
+      weights = read_safetensors(weights_file);
+    }
     require(weights->contains(key), "{} has no tensor {}", weights_file.string(), quote(key));
     return weights->at(key);
   };
   const auto add_input = [&](Program& program, const std::string& name, const Type& type) -> Value& {
     return shapes.add_input(program, name, type);
   };
-  Program program = parse_program({read_text_file(model), model.string(), context.ops, fetch, add_input});
-  if (weights) note_side_file(program, weights_file);
-  return program;
+  return parse_program({read_text_file(model), model.string(), context.ops, fetch, add_input});
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
-#include "frontends/onnx/frontend.h"
+#include "convert/frontend.h"
 
-#include "convert/side_files.h"
 #include "formats/onnx_model.h"
 #include "formats/onnx_type.h"
 #include "frontends/onnx/scope.h"
@@ -66,7 +65,7 @@ Program load(const Path& path, InputShapes& shapes, const Context& context) {
     outputs.push_back({output.name(), result.get()});
   }
   program.set_outputs(outputs);
-  for (const Path& data : import.weights.external_files()) note_side_file(program, data);
+  for (const Path& data : import.weights.external_files()) context.note_side_file(data);
   drop_leftovers(program);
   return program;
 }

@@ -19,8 +19,9 @@ std::optional<onnx::FunctionProto> body_of(const onnx::OpSchema& schema, const o
 
 }  // namespace
 
-std::optional<onnx::FunctionProto> library_function(const onnx::NodeProto& node, int64_t opset, const Types& inputs) {
-  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(node.op_type(), static_cast<int>(opset), "");
+std::optional<onnx::FunctionProto> library_function(OnnxSchemas& schemas, const onnx::NodeProto& node, int64_t opset,
+                                                    const Types& inputs) {
+  const onnx::OpSchema* schema = schemas.find(node.op_type(), opset);
   if (!schema || !(schema->HasFunction() || schema->HasContextDependentFunction())) return std::nullopt;
   try {
     schema->Verify(node);  // the builders of bodies trust the node

@@ -4,12 +4,14 @@
 
 #include <optional>
 
+#include "formats/onnx_schemas.h"
 #include "ir/type.h"
 
 namespace graphmill::from_onnx {
 
 /// The body that the ONNX library gives this node, if it has one, with the op's defaults as its own. The first call
 /// makes the library register all its schemas, which takes longer than converting a small model.
-std::optional<onnx::FunctionProto> library_function(const onnx::NodeProto& node, int64_t opset, const Types& inputs);
+std::optional<onnx::FunctionProto> library_function(OnnxSchemas& schemas, const onnx::NodeProto& node, int64_t opset,
+                                                    const Types& inputs);
 
 }  // namespace graphmill::from_onnx

@@ -1,9 +1,7 @@
 #include "frontends/onnx/order.h"
 
-#include <unordered_map>
-#include <unordered_set>
-
 #include "support/error.h"
+#include "support/hash_map.h"
 #include "support/text.h"
 
 namespace graphmill::from_onnx {
@@ -14,7 +12,7 @@ using Names = std::vector<std::string_view>;
 Names names_read(const onnx::NodeProto& node);
 
 Names captured_names(const onnx::GraphProto& graph) {
-  std::unordered_set<std::string_view> own;
+  HashSet<std::string_view> own;
   Names names;
   for (const auto& input : graph.input()) own.insert(input.name());
   for (const auto& tensor : graph.initializer()) own.insert(tensor.name());
@@ -43,7 +41,7 @@ const std::string& name_of(const onnx::NodeProto& node) {
 }
 
 std::vector<const onnx::NodeProto*> execution_order(const Nodes& nodes) {
-  std::unordered_map<std::string_view, int> producers(nodes.size());
+  HashMap<std::string_view, int> producers(nodes.size());
   for (int i = 0; i < nodes.size(); ++i) {
     for (const std::string& name : nodes[i].output()) producers.emplace(name, i);
   }

@@ -1,11 +1,10 @@
 #include "frontends/onnx/scope.h"
 
-#include <unordered_set>
-
 #include "formats/onnx_model.h"
 #include "formats/onnx_type.h"
 #include "frontends/onnx/library.h"
 #include "ops/math.h"
+#include "support/hash_map.h"
 #include "support/text.h"
 
 namespace graphmill::from_onnx {
@@ -34,7 +33,7 @@ Opsets with_imports(Opsets opsets, const OpsetImports& imports) {
 }
 
 std::vector<const onnx::ValueInfoProto*> fed_inputs(const onnx::GraphProto& graph) {
-  std::unordered_set<std::string_view> weights;
+  HashSet<std::string_view> weights;
   for (const auto& tensor : graph.initializer()) weights.insert(tensor.name());
   for (const auto& tensor : graph.sparse_initializer()) weights.insert(tensor.values().name());
   std::vector<const onnx::ValueInfoProto*> inputs;
@@ -202,7 +201,7 @@ Exprs Scope::build_known(Node& node, const onnx::NodeProto& proto, const std::st
   }
   if (!domain_of(proto.domain()).empty()) return {};
   const Types inputs = map(node.inputs(), [](const Expr& input) { return input ? input.type() : Type(); });
-  const auto body = library_function(node.resolved(), node.opset(), inputs);
+  const auto body = library_function(import_->schemas, node.resolved(), node.opset(), inputs);
   return body ? call(*body, node, "") : Exprs();
 }
 

@@ -4,11 +4,12 @@
 
 #include <map>
 #include <string>
-#include <unordered_map>
 
+#include "formats/onnx_schemas.h"
 #include "frontends/onnx/order.h"
 #include "frontends/onnx/table.h"
 #include "frontends/onnx/weights.h"
+#include "support/hash_map.h"
 
 namespace graphmill::from_onnx {
 
@@ -26,6 +27,7 @@ struct Import {
   Builder builder;
   const OpTable* ops;
   Table importers = builtin_importers();
+  OnnxSchemas schemas;
   Weights weights;
   Opsets opsets;
   std::map<std::pair<std::string, std::string>, const onnx::FunctionProto*> functions;  // by name and overload
@@ -72,8 +74,8 @@ class Scope {
   const onnx::GraphProto* graph_ = nullptr;
   std::shared_ptr<const Origin> origin_ = std::make_shared<const Origin>();  // of the node being built
   int depth_ = 0;
-  std::unordered_map<std::string_view, Value*> values_;
-  std::unordered_map<std::string_view, const onnx::TypeProto*> declared_;  // filled when first needed
+  HashMap<std::string_view, Value*> values_;
+  HashMap<std::string_view, const onnx::TypeProto*> declared_;  // filled when first needed
 };
 
 /// The inputs that are fed: older files list their initialisers among them.

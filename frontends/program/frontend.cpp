@@ -1,4 +1,4 @@
-#include "frontends/program/frontend.h"
+#include "convert/frontend.h"
 
 #include "formats/mlpackage.h"
 #include "frontends/program/blocks.h"
@@ -159,6 +159,7 @@ Program load(const Path& package, InputShapes& shapes, const Context& context) {
 }  // namespace
 }  // namespace from_program
 
+/// Follows Apple's definitions of the ops, and so is a check of our own writer.
 Frontend program_frontend() {
   return {.name = "program",
           .description = "A Core ML package (.mlpackage) that holds an ML program",

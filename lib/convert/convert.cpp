@@ -19,65 +19,6 @@ Log recording(Log log, Report& report) {
   });
 }
 
-/// Without a closing slash.
-Path last_part(const Path& path) { return path.has_filename() ? path.filename() : path.parent_path().filename(); }
-
-const Backend& backend_for(const Registry& registry, const Request& request, const Log& log) {
-  if (!request.to.empty()) return registry.backends.get(request.to, log);
-  for (const Backend& backend : registry.backends.items()) {
-    if (lower_case(last_part(request.output).extension().string()) == backend.extension) return backend;
-  }
-  return registry.backends.get("program");
-}
-
-Settings flags_for(const Registry& registry, const Backend& backend, const Attributes& given, const Log& log) {
-  std::vector<Setting> declared = registry.all_flags();
-  for (Setting& flag : declared) {
-    if (const Attribute* fallback = find_attribute(backend.flag_defaults, flag.name)) flag.fallback = *fallback;
-  }
-  Settings flags(declared);
-  const std::vector<Setting> heeded = joined(registry.flags, backend.flags);
-  for (const auto& [name, value] : given) {
-    flags.set(name, value);
-    if (std::ranges::find(heeded, name, &Setting::name) == heeded.end())
-      log.warn("--{} does not apply to {}", name, backend.name);
-  }
-  return flags;
-}
-
-Recipe::Option parse_pass_option(const std::string& word) {
-  const std::size_t equals = word.find('=');
-  const std::size_t dot = word.substr(0, equals).find('.');
-  if (equals == std::string::npos || dot == std::string::npos)
-    fail_usage("--pass-option {}: expected PASS.KEY=VALUE", printable(word));
-  return {{word.substr(0, dot), "--pass-option"}, word.substr(dot + 1, equals - dot - 1), word.substr(equals + 1)};
-}
-
-Recipe recipe_for(const Registry& registry, const Request& request, const Context& context) {
-  Recipe recipe = find_recipe(request.pipeline, registry.pipelines, context.log);
-  for (const auto& extend : registry.flag_recipes) extend(context.flags, recipe);
-  for (const std::string& name : request.skip_passes) recipe.skips.emplace_back(name, "--skip-pass");
-  for (const std::string& word : request.pass_options) recipe.options.push_back(parse_pass_option(word));
-  return recipe;
-}
-
-/// In a backend's stage, the name of a pipeline stands for its passes.
-Recipe::Passes spelled_out(const Recipe::Passes& stage, const Registry& registry) {
-  Recipe::Passes passes;
-  for (const Mention& mention : stage) {
-    const Recipe* pipeline = registry.pipelines.find(mention.name);
-    passes = joined(passes, pipeline ? pipeline->passes : Recipe::Passes{mention});
-  }
-  return passes;
-}
-
-Pass legalise_pass(const Backend& backend, const Legality& legality) {
-  return {
-      "legalise", "", backend.legalise_options, [&](Program& program, const Settings& options, const Context& context) {
-        return backend.legalise ? backend.legalise(program, legality, options, context) : legalise(program, legality);
-      }};
-}
-
 }  // namespace
 
 Conversion::Conversion(const Registry& registry, Request request, Log log)
@@ -85,31 +26,15 @@ Conversion::Conversion(const Registry& registry, Request request, Log log)
       request_(std::move(request)),
       log_(recording(std::move(log), report_)),
       backend_(&backend_for(registry, request_, log_)),
-      flags_(flags_for(registry, *backend_, request_.flags, log_)),
+      flags_(flags_for(registry, request_, *backend_, log_)),
       context_{registry.ops, log_, flags_},
       recipe_(recipe_for(registry, request_, context_)) {
   ask_for_legality();
-  if (request_.output.empty()) request_.output = last_part(request_.source.model).stem() += backend_->extension;
-
+  request_.output = output_for(request_, *backend_);
   const Source& source = request_.source;
   if (!source.model.empty() || !source.from.empty()) frontend_ = &frontend_for(registry, source, log_);
-  const Defaults defaults{frontend_ ? frontend_->passes : Recipe::Passes(), registry.pipelines.get("default").passes,
-                          spelled_out(backend_->passes, registry), backend_->skips,
-                          legalise_pass(*backend_, legality_)};
-  plan_ = resolve(recipe_, defaults, registry.passes, log_);
-  find_sources();
-}
-
-void Conversion::find_sources() {
-  if (frontend_) report_.sources.push_back(request_.source.model);
-  if (!registry_->pipelines.find(request_.pipeline)) report_.sources.emplace_back(request_.pipeline);
-  // Whatever a flag or an option names may be read: labels, calibration data.
-  for (const Attribute& value : joined(map(flags_.given(), std::mem_fn(&NamedAttribute::value)),
-                                       map(recipe_.options, std::mem_fn(&Recipe::Option::value)))) {
-    std::error_code ignored;
-    const auto* text = value.get_if<std::string>();
-    if (text && std::filesystem::exists(*text, ignored)) report_.sources.emplace_back(*text);
-  }
+  plan_ = plan_for(registry, recipe_, frontend_, *backend_, legality_, log_);
+  report_.sources = sources_for(registry, request_, flags_, recipe_);
 }
 
 void Conversion::ask_for_legality() {
@@ -132,7 +57,7 @@ Report Conversion::run() {
     convert();
   } catch (const OutOfRange&) {  // weights are read once, so one that is too large shows only as it is written
     if (flags_.text("precision") != "float16" || flags_.flag("scan-weights")) throw;
-    report_ = {};
+    report_ = {.sources = sources_for(*registry_, request_, flags_, recipe_)};
     log_.info("a weight does not fit float16, so the conversion starts again with --scan-weights");
     flags_.set("scan-weights", true);
     convert();
@@ -150,12 +75,8 @@ Report Conversion::run(Program program) {
   report_.to = backend_->name;
   report_.ops_before = program.body().op_count();
   report_.weight_bytes_before = weight_bytes(program);
-  for (const auto& [name, value] : backend_->model_defaults ? backend_->model_defaults(program) : Attributes()) {
-    if (find_attribute(request_.flags, name)) continue;
-    flags_.set(name, value);
-    ask_for_legality();
-  }
 
+  take_model_defaults(program);
   in_model(request_.source.model, [&] {
     examine(program, "imported");
     transform(program, plan_.rules);
@@ -166,14 +87,7 @@ Report Conversion::run(Program program) {
     for (const PassPipeline& stage : plan_.stages) transform(program, stage);
     check_legal(program, legality_);
   });
-  show_progress(report_.passes.size() + 1, "writing");
-  StagedOutput output(request_.output);
-  in_model(request_.source.model, [&] { backend_->write(program, output.path(), context_); });
-  report_.output_bytes = size_on_disk(output.folder());
-  report_.verification =
-      in_model(request_.source.model, [&] { return check.run(*registry_, *backend_, plan_, program, output.path()); });
-  if (report_.verification) report_.verification->require_passed();
-  commit(output);
+  write(program, check);
 
   report_.inputs = input_ports(program);
   report_.outputs = output_ports(program);
@@ -183,7 +97,23 @@ Report Conversion::run(Program program) {
   return report_;
 }
 
-void Conversion::commit(StagedOutput& output) {
+void Conversion::take_model_defaults(const Program& program) {
+  if (!backend_->model_defaults) return;
+  for (const auto& [name, value] : backend_->model_defaults(program)) {
+    if (!find_attribute(request_.flags, name)) flags_.set(name, value);
+  }
+  ask_for_legality();
+}
+
+void Conversion::write(const Program& program, ConversionCheck& check) {
+  show_progress(report_.passes.size() + 1, "writing");
+  StagedOutput output(request_.output);
+  in_model(request_.source.model, [&] {
+    backend_->write(program, output.path(), context_);
+    report_.output_bytes = size_on_disk(output.folder());
+    report_.verification = check.run(*registry_, *backend_, plan_, program, output.path());
+  });
+  if (report_.verification) report_.verification->require_passed();
   for (const auto& staged : std::filesystem::directory_iterator(output.folder())) {
     report_.written.push_back(normal_output_path(request_.output).replace_filename(staged.path().filename()));
     if (staged.path() != output.path()) check_replaceable(report_.written.back(), report_.sources, request_.force);

@@ -2,27 +2,12 @@
 
 #include <string>
 
-#include "convert/load.h"
 #include "convert/report.h"
-#include "pipeline/plan.h"
+#include "convert/request.h"
 
 namespace graphmill {
 
-class StagedOutput;
-
-/// What `graphmill convert` is asked to do.
-struct Request {
-  Source source;
-  std::string to;                    // by default what `output` ends in, else program
-  Path output;                       // by default the model's name with the backend's ending, in the current folder
-  std::string pipeline = "default";  // a name or a file
-  Texts skip_passes;
-  Texts pass_options;  // PASS.KEY=VALUE
-  Attributes flags;    // registered ones, by name
-  bool force = false;  // see overwrite.h
-  bool check_passes = false;
-  Path dump_ir;
-};
+class ConversionCheck;
 
 /// One conversion. Making it checks the whole request, before any work starts.
 class Conversion {
@@ -48,8 +33,9 @@ class Conversion {
 
  private:
   void ask_for_legality();
-  void find_sources();
-  void commit(StagedOutput& output);
+  void take_model_defaults(const Program& program);
+  /// Stages the output, checks it, and only then moves it into place.
+  void write(const Program& program, ConversionCheck& check);
   /// Of the steps: loading, each pass, and writing.
   void show_progress(std::size_t done, std::string_view activity) const;
   void transform(Program& program, const PassPipeline& pipeline);

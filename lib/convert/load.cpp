@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "convert/side_files.h"
 #include "rewrite/sweep.h"
 
 namespace graphmill {
@@ -47,10 +46,10 @@ Program load(const Registry& registry, const Source& source, const Log& log) {
 
 Program load(const Frontend& frontend, const Source& source, const Context& context, std::vector<Path>* side_files) {
   InputShapes shapes(source.dims, source.inputs);
-  Program program = in_model(source.model, [&] { return frontend.load(source.model, shapes, context); });
+  Context noting = context;
+  if (side_files) noting.note_side_file = [&](const Path& file) { side_files->push_back(file); };
+  Program program = in_model(source.model, [&] { return frontend.load(source.model, shapes, noting); });
   shapes.check_all_used();
-  const std::vector<Path> noted = take_side_files(program);
-  if (side_files) *side_files = joined(*side_files, noted);
   if (!source.outputs.empty()) cut(program, source.outputs);
   program.collect_garbage();
   return program;

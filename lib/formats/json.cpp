@@ -146,4 +146,19 @@ void JsonNode::fail_expecting(std::string_view wanted) const {
   fail("expected {}, not {}", wanted, is_string() ? quote(spelled) : printable(spelled));
 }
 
+Json to_json(const JsonNode& node) {
+  using Kind = JsonNode::Kind;
+  switch (node.kind()) {
+    case Kind::Null: return {};
+    case Kind::Bool: return node.boolean();
+    case Kind::Number: return parse_integer(node.text()) ? Json(node.integer()) : Json(node.real());
+    case Kind::String: return node.string();
+    case Kind::Array: return map(node.items(), [](const JsonNode& item) { return to_json(item); });
+    default: break;
+  }
+  Json object = Json::object();
+  for (const JsonNode& member : node.members()) object.set(member.key(), to_json(member));
+  return object;
+}
+
 }  // namespace graphmill

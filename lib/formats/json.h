@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/json_writer.h"
 #include "support/error.h"
 #include "support/file.h"
 
@@ -85,5 +86,8 @@ class JsonNode {
   std::shared_ptr<const Document> document_;
   std::size_t index_;
 };
+
+/// The same value, as standard JSON.
+Json to_json(const JsonNode& node);
 
 }  // namespace graphmill

@@ -65,59 +65,6 @@ Json real_json(double number, DType dtype) {
   return static_cast<float>(shortest) == number ? shortest : number;
 }
 
-/// An example of the kind of attribute that a value looks like.
-Attribute apparent_kind(const JsonNode& node) {
-  if (node.is_object()) return Tensor();
-  if (node.kind() == Kind::Bool) return false;
-  const Nodes items = node.one_or_more();
-  if (std::ranges::any_of(items, &JsonNode::is_string)) return node.is_array() ? Attribute(Texts()) : "";
-  if (std::ranges::all_of(items, looks_whole)) return node.is_array() ? Attribute(Ints()) : 0;
-  return node.is_array() ? Attribute(Reals()) : 0.0;
-}
-
-Attribute read_attribute(const JsonNode& node, const Attribute& example) {
-  if (example.get_if<bool>()) return read_number<int64_t>(node, DType::Bool) != 0;
-  if (example.get_if<int64_t>()) return node.integer();
-  if (example.get_if<double>()) return node.real();
-  if (example.get_if<std::string>()) return node.string();
-  if (example.get_if<Ints>()) return map(node.one_or_more(), std::mem_fn(&JsonNode::integer));
-  if (example.get_if<Reals>()) return map(node.one_or_more(), std::mem_fn(&JsonNode::real));
-  if (example.get_if<Texts>()) return map(node.one_or_more(), std::mem_fn(&JsonNode::string));
-  return node.is_object() ? read_tensor(node) : read_elements(node, std::nullopt);
-}
-
-/// Where the look of a value would mislead, it is wrapped: {"real": "NaN"}, {"strings": []}.
-Attribute read_custom_attribute(const JsonNode& node) {
-  if (const auto real = node.is_object() ? node.find("real") : std::nullopt) {
-    return read_attribute(*real, real->is_array() ? Attribute(Reals()) : 0.0);
-  }
-  if (const auto strings = node.is_object() ? node.find("strings") : std::nullopt) {
-    return read_attribute(*strings, Texts());
-  }
-  return read_attribute(node, apparent_kind(node));
-}
-
-Json attribute_json(const Attribute& attribute) {
-  const auto spell = []<class T>(const T& value) -> Json {
-    if constexpr (std::is_same_v<T, Tensor>) {
-      return tensor_json(value);
-    } else {
-      return value;
-    }
-  };
-  return std::visit(spell, attribute.variant());
-}
-
-Json custom_attribute_json(const Attribute& attribute) {
-  const auto is_finite = [](double number) { return std::isfinite(number); };
-  const auto* real = attribute.get_if<double>();
-  const auto* reals = attribute.get_if<Reals>();
-  if ((real && !is_finite(*real)) || (reals && (reals->empty() || !std::ranges::all_of(*reals, is_finite)))) {
-    return Json::object().set("real", attribute_json(attribute));
-  }
-  return attribute == Texts() ? Json::object().set("strings", Json::array()) : attribute_json(attribute);
-}
-
 }  // namespace
 
 bool is_anonymous(std::string_view name) { return name.starts_with('%') && parse_integer(name.substr(1)); }
@@ -185,32 +132,6 @@ Json tensor_json(const Tensor& tensor) {
   Json object = Json::object();
   add_type(object, {tensor.dtype(), to_shape(tensor.shape())});
   return object.set("values", elements_json(tensor));
-}
-
-Attributes read_attributes(const JsonNode& node, const OpDef& def) {
-  if (def.is_opaque()) {
-    return map(node.members(), [](const JsonNode& at) { return NamedAttribute{at.key(), read_custom_attribute(at)}; });
-  }
-  node.check_keys(map(def.attributes, [](const AttributeSpec& spec) { return std::string(spec.name); }));
-  Attributes attributes;
-  for (const AttributeSpec& spec : def.attributes) {
-    const auto given = node.find(spec.name);
-    if (given) attributes.push_back({std::string(spec.name), read_attribute(*given, spec.fallback)});
-  }
-  return attributes;
-}
-
-Json attributes_json(const Attributes& attributes, const OpDef& def) {
-  Json object = Json::object();
-  for (const auto& [name, value] : attributes) {
-    const auto spec = std::ranges::find(def.attributes, name, &AttributeSpec::name);
-    if (spec == def.attributes.end()) {
-      object.set(name, custom_attribute_json(value));
-    } else if (spec->is_required || format_as(value) != format_as(spec->fallback)) {  // == would take -0 for 0
-      object.set(name, attribute_json(value));
-    }
-  }
-  return object;
 }
 
 }  // namespace graphmill

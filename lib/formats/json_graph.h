@@ -6,7 +6,7 @@
 #include "formats/json_writer.h"
 #include "ir/op_def.h"
 
-// How JSON files spell types, tensors and attributes. docs/json-graphs.md describes it.
+// How JSON files spell types and tensors. docs/json-graphs.md describes it.
 namespace graphmill {
 
 inline constexpr int json_graph_version = 1;
@@ -28,10 +28,5 @@ Tensor read_tensor(const JsonNode& node);
 /// A value for a scalar, else one flat list.
 Json elements_json(const Tensor& tensor);
 Json tensor_json(const Tensor& tensor);
-
-/// Each of the kind that `def` gives it, or else of the kind that it looks like.
-Attributes read_attributes(const JsonNode& node, const OpDef& def);
-/// Leaves out those that have their defaults.
-Json attributes_json(const Attributes& attributes, const OpDef& def);
 
 }  // namespace graphmill

@@ -6,6 +6,45 @@
 #include "support/text.h"
 
 namespace graphmill {
+namespace {
+
+/// The position of the first of `marks` that is in no string and no brackets, or else the size of the text.
+std::size_t find_outermost(std::string_view text, std::string_view marks) {
+  int depth = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (depth == 0 && marks.find(text[i]) != std::string_view::npos) return i;
+    if (text[i] == '[' || text[i] == '{') ++depth;
+    if (text[i] == ']' || text[i] == '}') --depth;
+    if (text[i] != '"') continue;
+    while (text[++i] != '"') i += text[i] == '\\' ? 1 : 0;
+  }
+  return text.size();
+}
+
+/// `text` is a value, after its key if it has one.
+void write_indented(std::string_view text, std::size_t indent, std::string& out) {
+  constexpr std::size_t line_width = 119;  // and a comma
+  const std::size_t start = indent + text.size() <= line_width ? text.size() : find_outermost(text, "[{") + 1;
+  if (start + 1 >= text.size()) return void(out += text);
+  std::string_view items = text.substr(start, text.size() - start - 1);
+  const bool fills_lines = items.find_first_of("\"[{") == std::string_view::npos;  // as numbers do
+  out += text.substr(0, start);
+  for (std::size_t line_start = 0; !items.empty();) {
+    const std::string_view item = items.substr(0, find_outermost(items, ","));
+    if (fills_lines && line_start > 0 && out.size() - line_start + item.size() < line_width) {
+      out += ' ';
+    } else {
+      line_start = out.size();
+      out.append("\n").append(indent + 2, ' ');
+    }
+    write_indented(item, indent + 2, out);
+    items.remove_prefix(std::min(item.size() + 2, items.size()));
+    if (!items.empty()) out += ',';
+  }
+  out.append("\n").append(indent, ' ') += text.back();
+}
+
+}  // namespace
 
 Json::Json(std::string_view text) : text_("\"") {
   while (!text.empty()) {
@@ -36,57 +75,18 @@ Json::Json(double number) : text_(fmt::to_string(number)) {
   }
 }
 
-Json& Json::push(Json item) {
-  children_width_ += item.text_.size() + item.children_width_ + (item.closer_ ? 1 : 0) + (empty() ? 0 : 2);
-  children_.push_back(std::move(item));
+Json& Json::append(std::string_view key, const Json& item) {
+  const std::string_view separator = empty() ? "" : ", ";
+  const char closer = text_.back();
+  text_.pop_back();
+  text_.append(separator).append(key).append(item.text_) += closer;
   return *this;
-}
-
-Json& Json::set(std::string_view key, Json value) {
-  value.text_.insert(0, Json(key).text_ + ": ");
-  return push(std::move(value));
 }
 
 std::string Json::dump() const {
   std::string out;
-  write_indented(out, 0);
+  write_indented(text_, 0, out);
   return out += '\n';
-}
-
-std::string Json::one_line() const {
-  std::string out;
-  write_line(out);
-  return out;
-}
-
-void Json::write_line(std::string& out) const {
-  out += text_;
-  for (const Json& child : children_) {
-    if (&child != children_.data()) out += ", ";
-    child.write_line(out);
-  }
-  if (closer_) out += closer_;
-}
-
-void Json::write_indented(std::string& out, std::size_t indent) const {
-  constexpr std::size_t line_width = 118;  // and a bracket and a comma
-  if (empty() || indent + text_.size() + children_width_ <= line_width) return write_line(out);
-  const auto is_number = [](const Json& child) { return !child.closer_ && child.text_[0] != '"'; };
-  const bool fills_lines = std::ranges::all_of(children_, is_number);
-  out += text_;
-  std::size_t line_start = 0;
-  for (const Json& child : children_) {
-    const bool is_first = &child == children_.data();
-    if (!is_first) out += ',';
-    if (fills_lines && !is_first && out.size() - line_start + child.text_.size() <= line_width) {
-      out += ' ';
-    } else {
-      line_start = out.size();
-      out.append("\n").append(indent + 2, ' ');
-    }
-    child.write_indented(out, indent + 2);
-  }
-  out.append("\n").append(indent, ' ') += closer_;
 }
 
 }  // namespace graphmill

@@ -14,7 +14,6 @@ namespace graphmill {
 ///     Json::object().set("name", name).set("shape", Ints{1, 3}).dump()
 class Json {
  public:
-  // NOLINTBEGIN(google-explicit-constructor)
   Json() : text_("null") {}
   /// Bytes that are not UTF-8, which JSON cannot hold, are spelled `\xNN`.
   Json(std::string_view text);
@@ -28,30 +27,26 @@ class Json {
   Json(const std::vector<Item>& items) : Json(array()) {
     for (const auto& item : items) push(item);
   }
-  // NOLINTEND(google-explicit-constructor)
 
   static Json array() { return {'[', ']'}; }
   static Json object() { return {'{', '}'}; }
 
-  Json& push(Json item);
+  Json& push(const Json& item) { return append("", item); }
   /// Adds a key, which must be new.
-  Json& set(std::string_view key, Json value);
-  bool empty() const { return children_.empty(); }
+  Json& set(std::string_view key, const Json& value) { return append(Json(key).text_ + ": ", value); }
+  /// Whether it is an array or an object with nothing in it.
+  bool empty() const { return text_ == "[]" || text_ == "{}"; }
 
   /// Indented, with whatever fits on one line, and a final newline.
   std::string dump() const;
-  std::string one_line() const;
+  const std::string& one_line() const { return text_; }
 
  private:
-  Json(char opener, char closer) : text_(1, opener), closer_(closer) {}
+  Json(char opener, char closer) : text_{opener, closer} {}
 
-  void write_line(std::string& out) const;
-  void write_indented(std::string& out, std::size_t indent) const;
+  Json& append(std::string_view key, const Json& item);
 
-  std::string text_;  // up to the first child: a key, then a whole scalar or an opening bracket
-  char closer_ = 0;
-  std::vector<Json> children_;
-  std::size_t children_width_ = 0;
+  std::string text_;  // on one line; a tree would take several times the memory
 };
 
 }  // namespace graphmill

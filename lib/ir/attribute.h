@@ -18,7 +18,6 @@ class Attribute {
  public:
   using Variant = std::variant<bool, int64_t, double, std::string, Ints, Reals, Texts, Tensor>;
 
-  // NOLINTBEGIN(google-explicit-constructor)
   template <std::integral T>
   Attribute(T value) : value_(static_cast<std::conditional_t<std::is_same_v<T, bool>, bool, int64_t>>(value)) {}
   Attribute(double value) : value_(value) {}
@@ -32,7 +31,6 @@ class Attribute {
   Attribute(Reals values) : value_(std::move(values)) {}
   Attribute(Texts values) : value_(std::move(values)) {}
   Attribute(Tensor value) : value_(std::move(value)) {}
-  // NOLINTEND(google-explicit-constructor)
 
   const Variant& variant() const { return value_; }
   template <class T>

@@ -46,7 +46,7 @@ class Dim {
     double max;
   };
 
-  Dim(int64_t constant = 0) : offset_(constant) {}  // NOLINT(google-explicit-constructor)
+  Dim(int64_t constant = 0) : offset_(constant) {}
   explicit Dim(Symbol symbol);
   static Dim unknown();
 

@@ -43,10 +43,8 @@ class Expr {
 class Exprs : public std::vector<Expr> {
  public:
   using vector::vector;
-  // NOLINTBEGIN(google-explicit-constructor)
   Exprs(const Expr& only) : vector(only ? 1 : 0, only) {}
   Exprs(vector<Expr> all) : vector(std::move(all)) {}
-  // NOLINTEND(google-explicit-constructor)
 
   Values values() const;
 };
@@ -56,7 +54,6 @@ class Exprs : public std::vector<Expr> {
 class Operand {
  public:
   Operand() = default;
-  // NOLINTBEGIN(google-explicit-constructor)
   Operand(const Expr& expr) : content_(expr) {}
   Operand(Value* value) : content_(value) {}
   Operand(const Constant& constant) : content_(constant) {}
@@ -65,7 +62,6 @@ class Operand {
   Operand(double number) : content_(Tensor::scalar(number)) {}
   template <std::integral T>
   Operand(T number) : content_(Tensor::scalar<std::conditional_t<std::is_same_v<T, bool>, bool, int64_t>>(number)) {}
-  // NOLINTEND(google-explicit-constructor)
 
   const Expr* expr() const { return std::get_if<Expr>(&content_); }
 
@@ -77,10 +73,8 @@ class Operand {
 class Operands : public std::vector<Operand> {
  public:
   using vector::vector;
-  // NOLINTBEGIN(google-explicit-constructor)
   Operands(const std::vector<Expr>& all) : vector(all.begin(), all.end()) {}
   Operands(const Values& all) : vector(all.begin(), all.end()) {}
-  // NOLINTEND(google-explicit-constructor)
 };
 
 }  // namespace graphmill

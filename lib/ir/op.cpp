@@ -30,10 +30,13 @@ Op::~Op() = default;
 
 const std::string& Op::name() const { return def_->name; }
 
+const std::string& Op::label() const {
+  return origin_->name.empty() && !results_.empty() ? result().name : origin_->name;
+}
+
 std::string Op::place() const {
   const std::string type = printable(origin_->type.empty() ? name() : origin_->type);
-  const std::string& label = origin_->name.empty() && !results_.empty() ? result().name : origin_->name;
-  return label.empty() ? type : fmt::format("{} {}", type, quote(label));
+  return label().empty() ? type : fmt::format("{} {}", type, quote(label()));
 }
 
 bool Op::has_effects() const {

@@ -33,6 +33,8 @@ class Op {
   const std::string& name() const;
   const Origin& origin() const { return *origin_; }
   const std::shared_ptr<const Origin>& shared_origin() const { return origin_; }
+  /// What users know it by: the name of its source node, or else that of its first result. May be empty.
+  const std::string& label() const;
   /// Where it is, for a message: `Conv "/stem/conv"`.
   std::string place() const;
   /// Its own, or those of an op in its blocks.
@@ -96,15 +98,16 @@ class Op {
   friend Program;
   const Value& present(std::string_view operand) const;
 
+  // What a sweep reads of every op comes first, to share a cache line.
   const OpDef* def_;
-  std::vector<Use> operands_;
-  Attributes attributes_;
-  std::vector<std::unique_ptr<Value>> results_;
-  std::vector<std::unique_ptr<Block>> blocks_;
-  std::shared_ptr<const Origin> origin_;
-  Block* parent_ = nullptr;
-  Op* previous_ = nullptr;
   Op* next_ = nullptr;
+  std::vector<std::unique_ptr<Block>> blocks_;
+  Op* previous_ = nullptr;
+  Block* parent_ = nullptr;
+  std::vector<Use> operands_;
+  std::vector<std::unique_ptr<Value>> results_;
+  Attributes attributes_;
+  std::shared_ptr<const Origin> origin_;
 };
 
 /// Ops in order of execution. They may read any value defined earlier, here or in an enclosing block.

@@ -47,10 +47,8 @@ using RunBlock = std::function<Data(const Block&, const Data& inputs)>;
 /// The results of a kernel.
 struct Tensors : std::vector<Tensor> {
   using vector::vector;
-  // NOLINTBEGIN(google-explicit-constructor)
   Tensors(const Tensor& only) : vector{only} {}
   Tensors(vector<Tensor> all) : vector(std::move(all)) {}
-  // NOLINTEND(google-explicit-constructor)
 };
 
 /// Everything about one kind of op. It needs `infer`, and a `kernel`, a `decompose` or an `execute`; without `infer`

@@ -1,8 +1,7 @@
 #include "ir/program.h"
 
-#include <unordered_set>
-
 #include "ir/builder.h"
+#include "support/hash_map.h"
 
 namespace graphmill {
 
@@ -18,7 +17,7 @@ Value& Program::add_input(std::string name, const Type& type) {
 
 std::vector<Symbol> Program::symbols() const {
   std::vector<Symbol> symbols;
-  std::unordered_set<std::string> seen;
+  HashSet<std::string> seen;
   for (const Value* input : inputs()) {
     for (const Dim& dim : input->type().has_rank() ? input->shape() : Shape()) {
       if (dim.symbol() && seen.insert(dim.symbol()->name).second) symbols.push_back(*dim.symbol());
@@ -44,10 +43,10 @@ Value& Program::add_constant(const Constant& constant) {
 
 Values Program::constants() const {
   Values constants;
-  std::unordered_set<const Value*> seen;
+  HashSet<const Value*> seen;
   const auto add = [&](const Values& values) {
     for (Value* value : values) {
-      if (value && value->constant() && seen.insert(value).second) constants.push_back(value);
+      if (value && value->constant() && (value->has_one_use() || seen.insert(value).second)) constants.push_back(value);
     }
   };
   body_->walk([&](const Op& op) {

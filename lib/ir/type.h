@@ -12,9 +12,7 @@ namespace graphmill {
 using Shape = std::vector<Dim>;
 
 inline Shape to_shape(const Ints& sizes) { return {sizes.begin(), sizes.end()}; }
-inline Shape unknown_shape(int64_t rank) {
-  return Shape(rank, Dim::unknown());
-}  // NOLINT(modernize-return-braced-init-list)
+inline Shape unknown_shape(int64_t rank) { return Shape(rank, Dim::unknown()); }
 bool is_fixed(const Shape& shape);
 /// Throws NotKnown unless every size is constant.
 Ints fixed(const Shape& shape);

@@ -17,11 +17,14 @@ void Use::set(Value* value) {
   if (next_) next_->link_ = &next_;
 }
 
+Value::Value(const Constant& constant)
+    : constant_(std::make_unique<Constant>(constant)), type_(constant.dtype(), to_shape(constant.shape())) {}
+
 void Value::set_type(Type type, std::optional<Shape> elements) {
-  const auto as_type = [](const std::optional<Shape>& dims) { return Type(DType::Int64, dims); };
+  const auto as_type = [](const auto& dims) { return dims ? Type(DType::Int64, *dims) : Type(); };
   const bool looks_the_same = type == type_ && as_type(elements) == as_type(elements_);
   type_ = std::move(type);  // even then, since its symbols may have other bounds
-  elements_ = std::move(elements);
+  elements_ = elements ? std::make_unique<Shape>(std::move(*elements)) : nullptr;
   if (looks_the_same) return;
   for (Op* user : users()) user->is_stale = true;
 }

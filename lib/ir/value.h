@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,8 +37,8 @@ class Use {
 /// The result of an op, an input of a block, or a constant. Constants belong to the program, so any op may read them.
 class Value {
  public:
-  explicit Value(Type type, Op* producer = nullptr) : type_(std::move(type)), producer_(producer) {}
-  explicit Value(const Constant& constant) : type_(constant.dtype(), to_shape(constant.shape())), constant_(constant) {}
+  explicit Value(Type type, Op* producer = nullptr) : producer_(producer), type_(std::move(type)) {}
+  explicit Value(const Constant& constant);
   Value(const Value&) = delete;
   Value& operator=(const Value&) = delete;
 
@@ -49,11 +50,11 @@ class Value {
   void set_type(Type type, std::optional<Shape> elements = std::nullopt);
 
   Op* producer() const { return producer_; }
-  const Constant* constant() const { return constant_ ? &*constant_ : nullptr; }
+  const Constant* constant() const { return constant_.get(); }
   /// The value of a constant with one element.
   std::optional<double> scalar() const;
 
-  bool has_symbolic_elements() const { return elements_.has_value(); }
+  bool has_symbolic_elements() const { return elements_ != nullptr; }
   /// The elements of a short integer tensor: constant, symbolic or unknown. Throws NotKnown if their number is not.
   Shape elements() const;
 
@@ -72,11 +73,11 @@ class Value {
 
  private:
   friend Use;
-  Type type_;
   Op* producer_ = nullptr;
   Use* first_use_ = nullptr;
-  std::optional<Constant> constant_;
-  std::optional<Shape> elements_;
+  std::unique_ptr<const Constant> constant_;
+  std::unique_ptr<const Shape> elements_;
+  Type type_;
 };
 
 using Values = std::vector<Value*>;

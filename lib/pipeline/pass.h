@@ -6,6 +6,7 @@
 
 #include "pipeline/settings.h"
 #include "rewrite/pattern.h"
+#include "support/file.h"
 #include "support/log.h"
 
 namespace graphmill {
@@ -20,13 +21,16 @@ struct Context {
   /// what it builds.
   std::function<std::string(const Op&)> objection = [](const Op&) { return std::string(); };
   bool is_after_legalise = false;
+  /// A frontend tells of each file that it reads besides the model, so that no output replaces it and `batch` sees it
+  /// change.
+  std::function<void(const Path&)> note_side_file = [](const Path&) {};
 };
 
 struct Pass {
   std::string name;
   std::string description;
   std::vector<Setting> options;
-  /// Returns whether it changed anything.
+  /// Returns whether it changed anything. If not, its stage runs it again only after another pass has.
   std::function<bool(Program&, const Settings& options, const Context&)> run;
   /// It changes results on purpose. Wherever it is listed, it runs with the user's rules, on the model as imported.
   bool is_edit = false;

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "formats/json.h"
-#include "pipeline/json_values.h"
+#include "formats/json_attributes.h"
 #include "pipeline/rules.h"
 
 namespace graphmill {

@@ -16,9 +16,8 @@ inline constexpr std::array all_stages{Stage::Frontend, Stage::Main, Stage::Back
 
 /// A name as a user gave it, and where.
 struct Mention {
-  Mention(std::string name, std::string place = {})
-      : name(std::move(name)), place(std::move(place)) {}  // NOLINT(google-explicit-constructor)
-  Mention(const char* name) : name(name) {}                // NOLINT(google-explicit-constructor)
+  Mention(std::string name, std::string place = {}) : name(std::move(name)), place(std::move(place)) {}
+  Mention(const char* name) : name(name) {}
 
   std::string name;
   std::string place;  // empty for what is built in

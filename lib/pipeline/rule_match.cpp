@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "pipeline/json_values.h"
+#include "formats/json_attributes.h"
 #include "support/text.h"
 
 namespace graphmill {
@@ -53,10 +53,9 @@ RuleMatch::RuleMatch(const JsonNode& node)
 }
 
 bool RuleMatch::holds(const Op& op) const {
-  const std::string& name = op.origin().name.empty() && op.result_count() > 0 ? op.result().name : op.origin().name;
   if (!is_among(ops_, op.name()) || !is_among(source_ops_, op.origin().type.empty() ? op.name() : op.origin().type))
     return false;
-  if (name_ && !RE2::FullMatch(name, *name_)) return false;
+  if (name_ && !RE2::FullMatch(op.label(), *name_)) return false;
   if (!std::ranges::all_of(attributes_, [&](const NamedAttribute& wanted) { return has_setting(op, wanted); }))
     return false;
   const auto is_next = [&](Op* user) {

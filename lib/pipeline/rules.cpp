@@ -1,8 +1,8 @@
 #include "pipeline/rules.h"
 
+#include "formats/json_attributes.h"
 #include "ir/infer.h"
 #include "ir/text/parser.h"
-#include "pipeline/json_values.h"
 #include "pipeline/rule_match.h"
 
 namespace graphmill {
@@ -105,8 +105,7 @@ Action read_setting(const JsonNode& node) {
 
 /// What a summary or a print is called, unless the rule says.
 Attributes label_of(const Op& op) {
-  const std::string& name = op.origin().name.empty() ? op.result().name : op.origin().name;
-  return {{"name", name.empty() ? op.name() : name}, {"message", name}};
+  return {{"name", op.label().empty() ? op.name() : op.label()}, {"message", op.label()}};
 }
 
 class Rule {

@@ -55,9 +55,8 @@ void refuse(const Program& program, const Legality& legality, const Causes& caus
     const std::string type = printable(op.def().is_opaque() || op.origin().type.empty() ? op.name() : op.origin().type);
     auto refusal = std::ranges::find(refusals, type, &Refusal::type);
     if (refusal == refusals.end()) {
-      const std::string& name = op.origin().name.empty() && op.result_count() > 0 ? op.result().name : op.origin().name;
       refusal = refusals.insert(
-          refusal, {type, printable(name), describe(op, causes.contains(&op) ? causes.at(&op) : objection)});
+          refusal, {type, printable(op.label()), describe(op, causes.contains(&op) ? causes.at(&op) : objection)});
     }
     refusal->nodes.insert(op.origin().type.empty() ? static_cast<const void*>(&op) : &op.origin());
   });

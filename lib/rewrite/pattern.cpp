@@ -1,5 +1,8 @@
 #include "rewrite/pattern.h"
 
+#include <absl/functional/function_ref.h>
+
+#include "support/hash_map.h"
 #include "support/text.h"
 
 namespace graphmill {
@@ -12,41 +15,43 @@ struct Pattern::Node {
   std::string op;
   double number = 0;
   bool is_shared = false;
-  std::vector<Node> children;
+  std::vector<std::shared_ptr<const Node>> children;
 };
 
 namespace {
 
 using Node = Pattern::Node;
 using Kind = Node::Kind;
+using Tree = std::shared_ptr<const Node>;
 
 class Parser {
  public:
   explicit Parser(std::string_view text) : whole_(text), rest_(text) {}
 
-  Node parse() {
-    Node node = alternatives();
+  Tree parse() {
+    Tree tree = alternatives();
     expect(trim(rest_).empty());
-    return node;
+    return tree;
   }
 
  private:
-  Node alternatives() {
-    Node either{.kind = Kind::Either, .children = {term()}};
-    while (take('|')) either.children.push_back(term());
-    return either.children.size() == 1 ? either.children[0] : either;
+  static Tree tree(Node node) { return std::make_shared<const Node>(std::move(node)); }
+
+  Tree alternatives() {
+    std::vector<Tree> terms{term()};
+    while (take('|')) terms.push_back(term());
+    return terms.size() == 1 ? terms[0] : tree({.kind = Kind::Either, .children = terms});
   }
 
-  Node term() {
+  Tree term() {
     constexpr int deepest = 200;
     require(++depth_ <= deepest, "a pattern may be nested at most {} deep", deepest);
-    Node node = unguarded_term();
+    Tree found = take('(') ? close(alternatives()) : tree(unbracketed_term());
     --depth_;
-    return node;
+    return found;
   }
 
-  Node unguarded_term() {
-    if (take('(')) return close(alternatives());
+  Node unbracketed_term() {
     if (take('$')) return {.kind = Kind::Constant, .name = word()};
     const std::string text = word();
     if (take(':')) return {.kind = Kind::Either, .name = text, .children = {term()}};
@@ -56,13 +61,13 @@ class Parser {
     if (!take('(')) return text == "none" ? Node{Kind::Absent} : Node{.name = text == "_" ? "" : text};
     while (!trim(rest_).starts_with(')') && (call.children.empty() || take(',')))
       call.children.push_back(alternatives());
-    expect(!is_optional || !call.children.empty());
-    return close(is_optional ? Node{.kind = Kind::Either, .children = {call, call.children.at(0)}} : call);
+    expect((!is_optional || !call.children.empty()) && take(')'));
+    return is_optional ? Node{.kind = Kind::Either, .children = {tree(call), call.children[0]}} : call;
   }
 
-  Node close(Node node) {
+  Tree close(Tree inner) {
     expect(take(')'));
-    return node;
+    return inner;
   }
 
   std::string word() {
@@ -107,14 +112,14 @@ bool is_number(const Value& value, double number, const Op& user) {
 /// Backtracks: each step is given what remains to be done, and undoes itself if that fails.
 class Matcher {
  public:
-  using Rest = std::function<bool()>;
+  using Rest = absl::FunctionRef<bool()>;
 
   bool match_root(const Node& node, Op& op, const Rest& rest) {
     if (node.kind == Kind::Op) return match_op(node, op, true, rest);
     return bind(node, op.result_count() > 0 ? &op.result() : nullptr, [&] {
       return node.kind == Kind::Anything
                  ? rest()
-                 : std::ranges::any_of(node.children, [&](const Node& child) { return match_root(child, op, rest); });
+                 : std::ranges::any_of(node.children, [&](const Tree& child) { return match_root(*child, op, rest); });
     });
   }
 
@@ -150,7 +155,7 @@ class Matcher {
                  match_op(node, *value->producer(), is_shared || node.is_shared, rest, is_shared || node.is_shared);
         default:
           return std::ranges::any_of(node.children,
-                                     [&](const Node& child) { return match(child, value, user, is_shared, rest); });
+                                     [&](const Tree& child) { return match(*child, value, user, is_shared, rest); });
       }
     });
   }
@@ -167,7 +172,7 @@ class Matcher {
   bool match_operands(const Node& node, const Op& op, std::size_t first, bool swapped, bool is_shared,
                       const Rest& rest) {
     if (first == node.children.size()) return rest();
-    return match(node.children[first], op.operand(swapped ? 1 - first : first), op, is_shared,
+    return match(*node.children[first], op.operand(swapped ? 1 - first : first), op, is_shared,
                  [&] { return match_operands(node, op, first + 1, swapped, is_shared, rest); });
   }
 
@@ -184,9 +189,9 @@ class Matcher {
   std::vector<Matched> ops_;
 };
 
-bool may_root(const Node& node, const Op& op) {
-  if (node.kind != Kind::Either) return node.kind == Kind::Anything || node.op == op.name();
-  return std::ranges::any_of(node.children, [&](const Node& child) { return may_root(child, op); });
+bool may_root(const Node& node, const OpDef& def) {
+  if (node.kind != Kind::Either) return node.kind == Kind::Anything || node.op == def.name;
+  return std::ranges::any_of(node.children, [&](const Tree& child) { return may_root(*child, def); });
 }
 
 }  // namespace
@@ -196,10 +201,11 @@ Expr Match::operator[](std::string_view name) {
   return use(bound == bindings_->end() ? nullptr : bound->second);
 }
 
-Pattern::Pattern(std::string_view text) : root_(std::make_shared<const Node>(Parser(text).parse())) {}
+Pattern::Pattern(std::string_view text) : root_(Parser(text).parse()) {}
+
+bool Pattern::may_match(const OpDef& root) const { return may_root(*root_, root); }
 
 bool Pattern::match(Op& root, const std::function<bool(const Match::Bindings&)>& accept) const {
-  if (!may_root(*root_, root)) return false;
   Matcher matcher;
   return matcher.match_root(*root_, root, [&] { return matcher.inner_ops_are_private() && accept(matcher.bindings); });
 }
@@ -218,7 +224,13 @@ Resume apply_first(Program& program, Op& op, const std::vector<Rewrite>& rewrite
 }
 
 bool apply_everywhere(Program& program, const std::vector<Rewrite>& rewrites) {
-  return sweep(program, [&](Op& op) { return apply_first(program, op, rewrites); });
+  HashMap<const OpDef*, std::vector<Rewrite>> by_root;
+  return sweep(program, [&](Op& op) {
+    const auto [entry, is_new] = by_root.try_emplace(&op.def());
+    const auto may_match = [&](const Rewrite& rewrite) { return rewrite.pattern.may_match(op.def()); };
+    if (is_new) std::ranges::copy_if(rewrites, std::back_inserter(entry->second), may_match);
+    return apply_first(program, op, entry->second);
+  });
 }
 
 }  // namespace graphmill

@@ -43,9 +43,11 @@ class Pattern {
  public:
   struct Node;
 
-  Pattern(std::string_view text);                                 // NOLINT(google-explicit-constructor)
-  Pattern(const char* text) : Pattern(std::string_view(text)) {}  // NOLINT(google-explicit-constructor)
+  Pattern(std::string_view text);
+  Pattern(const char* text) : Pattern(std::string_view(text)) {}
 
+  /// Whether it could fit at an op of this kind.
+  bool may_match(const OpDef& root) const;
   /// Offers `accept` each way in which the pattern fits at `root`, until it takes one.
   bool match(Op& root, const std::function<bool(const Match::Bindings&)>& accept) const;
 

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <cmath>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "ir/program.h"
+#include "support/hash_map.h"
 
 namespace graphmill {
 
@@ -49,8 +48,8 @@ class Ranges {
   double most_trips(const Op& loop) const;
 
   double integer_bound_;
-  std::unordered_map<const Value*, Range> ranges_;
-  std::unordered_set<const Value*> wrapping_;
+  HashMap<const Value*, Range> ranges_;
+  HashSet<const Value*> wrapping_;
 };
 
 }  // namespace graphmill

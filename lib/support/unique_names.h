@@ -2,7 +2,7 @@
 
 #include <string>
 #include <string_view>
-#include <unordered_map>
+#include "support/hash_map.h"
 
 namespace graphmill {
 
@@ -14,7 +14,7 @@ class UniqueNames {
   bool is_taken(const std::string& name) const { return clashes_.contains(name); }
 
  private:
-  std::unordered_map<std::string, std::size_t> clashes_;
+  HashMap<std::string, std::size_t> clashes_;
 };
 
 /// `name` with `_` for each character that an identifier cannot hold, and `prefix` first if it could not start one.

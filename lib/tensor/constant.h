@@ -38,7 +38,7 @@ class Constant {
     mutable Statistics statistics_;
   };
 
-  Constant(const Tensor& tensor);  // NOLINT(google-explicit-constructor)
+  Constant(const Tensor& tensor);
   Constant(DType dtype, Ints shape, std::shared_ptr<const Source> source);
 
   DType dtype() const { return dtype_; }

@@ -1,6 +1,6 @@
 #include <map>
 
-#include "passes/cleanup/passes.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 namespace {

@@ -1,5 +1,5 @@
 #include "ir/fold.h"
-#include "passes/cleanup/passes.h"
+#include "pipeline/pass.h"
 #include "rewrite/constant_folding.h"
 
 namespace graphmill::passes {

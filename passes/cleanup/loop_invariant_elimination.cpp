@@ -1,5 +1,5 @@
 #include "ops/control.h"
-#include "passes/cleanup/passes.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 namespace {

@@ -1,6 +1,6 @@
 #include "ops/shaping.h"
-#include "passes/cleanup/passes.h"
 #include "passes/common/graph.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 namespace {

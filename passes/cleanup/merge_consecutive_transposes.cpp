@@ -1,7 +1,7 @@
 #include "ops/algebra.h"
 #include "ops/layout.h"
-#include "passes/cleanup/passes.h"
 #include "passes/common/graph.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 namespace {

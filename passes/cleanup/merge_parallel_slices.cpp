@@ -1,7 +1,7 @@
 #include <map>
 
 #include "ops/layout.h"
-#include "passes/cleanup/passes.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 namespace {

@@ -1,7 +1,7 @@
 #include "ops/layout.h"
 #include "ops/window.h"
-#include "passes/cleanup/passes.h"
 #include "passes/common/graph.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 namespace {

@@ -1,7 +1,7 @@
 #include <map>
 
 #include "ir/infer.h"
-#include "passes/cleanup/passes.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 namespace {

@@ -1,11 +1,10 @@
 #include <map>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "ops/algebra.h"
 #include "ops/layout.h"
-#include "passes/cleanup/passes.h"
 #include "passes/common/graph.h"
+#include "pipeline/pass.h"
+#include "support/hash_map.h"
 
 namespace graphmill::passes {
 namespace {
@@ -34,7 +33,7 @@ bool is_transpose(const Op* op) { return op && op->is(ops::transpose); }
 /// Connected ops that take any layout. Giving all of them another one adds or cancels transposes only at the border.
 struct Region {
   std::vector<Op*> ops;
-  std::unordered_set<const Op*> members;
+  HashSet<const Op*> members;
 
   int64_t rank() const { return ops[0]->result().rank(); }
 
@@ -48,7 +47,7 @@ struct Region {
 
 std::vector<Region> regions_of(const Program& program) {
   std::vector<Op*> ops;
-  std::unordered_map<const Op*, const Op*> leaders;
+  HashMap<const Op*, const Op*> leaders;
   const auto leader_of = [&](const Op* op) {
     while (leaders[op] != op) op = leaders[op] = leaders[leaders[op]];
     return op;
@@ -65,7 +64,7 @@ std::vector<Region> regions_of(const Program& program) {
     }
   });
   std::vector<Region> regions;
-  std::unordered_map<const Op*, std::size_t> positions;
+  HashMap<const Op*, std::size_t> positions;
   for (Op* op : ops) {
     const auto [position, is_new] = positions.try_emplace(leader_of(op), regions.size());
     if (is_new) regions.emplace_back();
@@ -79,7 +78,7 @@ std::vector<Region> regions_of(const Program& program) {
 std::optional<Ints> best_layout(const Region& region) {
   int64_t cost = 0;                   // of a permutation that cancels nothing
   std::map<Ints, int64_t> cancelled;  // by each that does
-  std::unordered_set<const Value*> inputs;
+  HashSet<const Value*> inputs;
   for (const Op* op : region.ops) {
     for (const Value* input : laid_out_operands(*op)) {
       if (input->constant() || region.members.contains(input->producer()) || !inputs.insert(input).second) continue;
@@ -108,7 +107,7 @@ class Relayout {
 
   Exprs rebuild(Rewriter& op) {
     const Values laid_out = laid_out_operands(*op);
-    const std::unordered_set<const Value*> turns(laid_out.begin(), laid_out.end());
+    const HashSet<const Value*> turns(laid_out.begin(), laid_out.end());
     Operands operands;
     for (const Expr& operand : op.operands())
       operands.emplace_back(turns.contains(operand.get()) ? turned(operand) : operand);
@@ -137,7 +136,7 @@ class Relayout {
 
   Ints perm_;
   Ints inverse_;
-  std::unordered_map<const Value*, Value*> turned_;
+  HashMap<const Value*, Value*> turned_;
 };
 
 bool change_layout(Program& program, const Context& context, const Region& region, const Ints& perm) {
@@ -160,7 +159,9 @@ bool change_layout(Program& program, const Context& context, const Region& regio
 
 bool cancel_transposes(Program& program, const Settings&, const Context& context) {
   bool changed = remove_dead_code(program);  // so that a replacement erases nothing that is still listed
-  for (const Region& region : regions_of(program)) {
+  bool has_transposes = false;
+  program.body().walk([&](const Op& op) { has_transposes |= is_transpose(&op); });
+  for (const Region& region : has_transposes ? regions_of(program) : std::vector<Region>()) {
     if (const auto perm = best_layout(region)) changed |= change_layout(program, context, region, *perm);
   }
   return changed;

@@ -1,4 +1,4 @@
-#include "passes/cleanup/passes.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 

@@ -1,6 +1,6 @@
 #include "ops/algebra.h"
 #include "ops/shaping.h"
-#include "passes/cleanup/passes.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 namespace {

@@ -1,6 +1,6 @@
-#include <unordered_map>
 
-#include "passes/cleanup/passes.h"
+#include "pipeline/pass.h"
+#include "support/hash_map.h"
 #include "tensor/stream.h"
 
 namespace graphmill::passes {
@@ -35,7 +35,7 @@ bool is_in_reach(const Op& earlier, const Op& op) {
 }
 
 bool merge_equal_ops(Program& program, const Settings&, const Context&) {
-  std::unordered_map<std::string, Op*> seen;
+  HashMap<std::string, Op*> seen;
   return sweep(program, [&](Op& op) -> Resume {
     if (op.def().is_opaque() || op.def().has_effects || !op.blocks().empty()) return std::nullopt;
     Op*& twin = seen[key_of(op)];

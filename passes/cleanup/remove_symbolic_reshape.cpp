@@ -1,5 +1,5 @@
-#include "passes/cleanup/passes.h"
 #include "passes/common/graph.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 

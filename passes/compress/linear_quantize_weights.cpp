@@ -1,11 +1,11 @@
 #include "ops/quantisation.h"
-#include "passes/compress/compress.h"
 #include "passes/compress/grid.h"
 #include "passes/compress/weights.h"
+#include "pipeline/pass.h"
 #include "tensor/deferred.h"
 #include "tensor/vector_kernels.h"
 
-namespace graphmill {
+namespace graphmill::passes {
 namespace {
 
 using namespace compression;
@@ -154,4 +154,4 @@ Pass linear_quantize_weights() {
       quantiser);
 }
 
-}  // namespace graphmill
+}  // namespace graphmill::passes

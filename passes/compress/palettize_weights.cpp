@@ -1,14 +1,14 @@
 #include <set>
 
 #include "ops/coreml.h"
-#include "passes/compress/compress.h"
 #include "passes/compress/grid.h"
 #include "passes/compress/kmeans.h"
 #include "passes/compress/weights.h"
+#include "pipeline/pass.h"
 #include "tensor/deferred.h"
 #include "tensor/parallel.h"
 
-namespace graphmill {
+namespace graphmill::passes {
 namespace {
 
 using namespace compression;
@@ -125,4 +125,4 @@ Pass palettize_weights() {
       palettiser);
 }
 
-}  // namespace graphmill
+}  // namespace graphmill::passes

@@ -1,10 +1,10 @@
 #include "ops/coreml.h"
-#include "passes/compress/compress.h"
 #include "passes/compress/histogram.h"
 #include "passes/compress/weights.h"
+#include "pipeline/pass.h"
 #include "tensor/deferred.h"
 
-namespace graphmill {
+namespace graphmill::passes {
 namespace {
 
 using namespace compression;
@@ -104,4 +104,4 @@ Pass prune_weights() {
       pruner);
 }
 
-}  // namespace graphmill
+}  // namespace graphmill::passes

@@ -1,8 +1,8 @@
 #include "ops/algebra.h"
 #include "ops/normalisation.h"
-#include "passes/edit/edit.h"
+#include "pipeline/pass.h"
 
-namespace graphmill {
+namespace graphmill::passes {
 namespace {
 
 Expr as_batch_norm(Rewriter& op, const Settings& options) {
@@ -48,4 +48,4 @@ Pass replace_norm() {
   };
 }
 
-}  // namespace graphmill
+}  // namespace graphmill::passes

@@ -1,4 +1,4 @@
-#include "passes/fuse/passes.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 namespace {

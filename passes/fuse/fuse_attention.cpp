@@ -5,7 +5,7 @@
 #include "ops/reduction.h"
 #include "ops/shaping.h"
 #include "passes/common/graph.h"
-#include "passes/fuse/passes.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 namespace {

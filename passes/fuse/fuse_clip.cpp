@@ -1,7 +1,7 @@
 #include "ops/activation.h"
 #include "ops/algebra.h"
 #include "passes/common/graph.h"
-#include "passes/fuse/passes.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 namespace {

@@ -1,5 +1,5 @@
 #include "passes/fuse/affine.h"
-#include "passes/fuse/passes.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 

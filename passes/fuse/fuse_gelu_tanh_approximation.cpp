@@ -1,8 +1,8 @@
 #include <numbers>
 
 #include "ops/activation.h"
-#include "passes/fuse/passes.h"
 #include "passes/fuse/spellings.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 

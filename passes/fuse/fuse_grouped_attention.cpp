@@ -1,6 +1,6 @@
 #include "ops/algebra.h"
 #include "passes/common/graph.h"
-#include "passes/fuse/passes.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 namespace {

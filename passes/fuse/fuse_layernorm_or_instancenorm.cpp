@@ -3,8 +3,8 @@
 #include "ops/normalisation.h"
 #include "passes/common/graph.h"
 #include "passes/fuse/affine.h"
-#include "passes/fuse/passes.h"
 #include "passes/fuse/spellings.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 namespace {

@@ -3,7 +3,7 @@
 #include "ops/algebra.h"
 #include "ops/linear.h"
 #include "passes/fuse/affine.h"
-#include "passes/fuse/passes.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 namespace {

@@ -1,7 +1,7 @@
 #include "ops/algebra.h"
 #include "ops/layout.h"
 #include "ops/window.h"
-#include "passes/fuse/passes.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 namespace {

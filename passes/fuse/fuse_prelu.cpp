@@ -1,8 +1,8 @@
 #include "ops/activation.h"
 #include "ops/algebra.h"
 #include "passes/fuse/affine.h"
-#include "passes/fuse/passes.h"
 #include "passes/fuse/spellings.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 namespace {

@@ -1,7 +1,7 @@
 #include "ops/arithmetic.h"
 #include "ops/reduction.h"
 #include "passes/common/graph.h"
-#include "passes/fuse/passes.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 namespace {

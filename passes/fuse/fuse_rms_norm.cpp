@@ -1,7 +1,7 @@
 #include "ops/normalisation.h"
 #include "passes/common/graph.h"
-#include "passes/fuse/passes.h"
 #include "passes/fuse/spellings.h"
+#include "pipeline/pass.h"
 
 namespace graphmill::passes {
 namespace {

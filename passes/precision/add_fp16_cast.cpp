@@ -1,9 +1,9 @@
 #include "passes/name_filter.h"
 #include "passes/precision/hazards.h"
-#include "passes/precision/precision.h"
+#include "pipeline/pass.h"
 #include "support/text.h"
 
-namespace graphmill {
+namespace graphmill::passes {
 namespace {
 
 using namespace precision;
@@ -24,10 +24,7 @@ void keep_pinned_ops(const Program& program, const Settings& options, const Log&
   }
   if (const std::string& pattern = options.text("skip_ops_by_name"); !pattern.empty()) {
     const auto matches = name_filter(options, "skip_ops_by_name");
-    pin("skip_ops_by_name", pattern, [&](const Op& op) {
-      const bool is_anonymous = op.origin().name.empty() && op.result_count() > 0;
-      return matches(is_anonymous ? op.result().name : op.origin().name);
-    });
+    pin("skip_ops_by_name", pattern, [&](const Op& op) { return matches(op.label()); });
   }
 }
 
@@ -85,6 +82,7 @@ bool set_precision(Program& program, const Settings& options, const Context& con
 
 }  // namespace
 
+/// Acts on the flags `precision`, `calibrate` and `scan-weights`.
 Pass add_fp16_cast() {
   return {"add_fp16_cast",
           "Computes in the type that --precision names; float32 stays where float16 is not safe",
@@ -95,4 +93,4 @@ Pass add_fp16_cast() {
           set_precision};
 }
 
-}  // namespace graphmill
+}  // namespace graphmill::passes

@@ -8,6 +8,7 @@
 #include "ops/selection.h"
 #include "ops/shaping.h"
 #include "passes/precision/op_kinds.h"
+#include "support/hash_map.h"
 
 namespace graphmill::precision {
 namespace {
@@ -88,7 +89,7 @@ class Exactness {
   const Learned* learned_;
   const Measurements* measured_;
   Reasons* kept_;
-  std::unordered_set<const Op*> visited_;
+  HashSet<const Op*> visited_;
 };
 
 void find_learned(const Block& block, Learned& learned) {

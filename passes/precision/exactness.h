@@ -1,14 +1,13 @@
 #pragma once
 
-#include <unordered_set>
-
 #include "passes/precision/magnitudes.h"
 #include "passes/precision/retype.h"
+#include "support/hash_map.h"
 
 namespace graphmill::precision {
 
 /// The values that depend on the result of a layer. They are approximate whatever is done to them afterwards.
-using Learned = std::unordered_set<const Value*>;
+using Learned = HashSet<const Value*>;
 Learned learned_values(const Program& program);
 
 /// Keeps the arithmetic in which a rounding error would grow into another result: that which leads to an index, a

@@ -2,6 +2,7 @@
 
 #include "ops/math.h"
 #include "passes/precision/op_kinds.h"
+#include "support/hash_map.h"
 
 namespace graphmill::precision {
 namespace {
@@ -31,7 +32,7 @@ OpSet with_fewest_casts(const std::vector<const Op*>& candidates, DType from) {
   for (const Op* op : candidates) (never_rounds(*op) && !holds_weight(*op) ? movers : chosen).insert(op);
 
   OpSet grouped;
-  std::unordered_set<const Value*> seen;
+  HashSet<const Value*> seen;
   for (const Op* start : candidates) {
     if (!movers.contains(start) || !grouped.insert(start).second) continue;
     std::vector<const Op*> group{start};

@@ -1,13 +1,13 @@
 #pragma once
 
-#include <unordered_set>
 #include <vector>
 
 #include "ir/op.h"
+#include "support/hash_map.h"
 
 namespace graphmill::precision {
 
-using OpSet = std::unordered_set<const Op*>;
+using OpSet = HashSet<const Op*>;
 
 /// Those of the `candidates` that should leave the type `from`. All do that compute or hold a weight. Each connected
 /// group of the others, which only move data, goes with the side that costs fewer casts.

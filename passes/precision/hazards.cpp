@@ -11,6 +11,7 @@
 #include "ops/reduction.h"
 #include "passes/precision/op_kinds.h"
 #include "rewrite/ranges.h"
+#include "support/hash_map.h"
 
 namespace graphmill::precision {
 namespace {
@@ -301,7 +302,7 @@ class Estimator {
   const Measurements* measured_;
   bool scans_weights_;
   Reasons* kept_;
-  std::unordered_map<const Value*, Estimate> estimates_;
+  HashMap<const Value*, Estimate> estimates_;
   Measurements stored_;
 };
 

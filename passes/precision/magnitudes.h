@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cmath>
-#include <unordered_map>
 
 #include "ir/program.h"
+#include "support/hash_map.h"
 
 namespace graphmill::precision {
 
@@ -24,7 +24,7 @@ struct Magnitudes {
 
 inline bool is_tiny(double magnitude) { return magnitude > 0 && magnitude < smallest_normal_half; }
 
-using Measurements = std::unordered_map<const Value*, Magnitudes>;
+using Measurements = HashMap<const Value*, Magnitudes>;
 
 /// Runs the program on each data set, and measures the float values that come up.
 Measurements calibrate(const Program& program, const Texts& data_sets);

@@ -1,12 +1,12 @@
 #include "passes/precision/retype.h"
 
 #include <deque>
-#include <unordered_set>
 
 #include "ir/infer.h"
 #include "ops/math.h"
 #include "passes/precision/fewest_casts.h"
 #include "passes/precision/op_kinds.h"
+#include "support/hash_map.h"
 #include "support/text.h"
 #include "tensor/deferred.h"
 
@@ -183,9 +183,9 @@ class Retyper {
   DType from_;
   DType to_;
   const Context* context_;
-  std::unordered_set<const Value*> retyped_;
-  std::unordered_map<const Value*, Value*> twins_;
-  std::unordered_map<const Value*, Block*> block_of_input_;
+  HashSet<const Value*> retyped_;
+  HashMap<const Value*, Value*> twins_;
+  HashMap<const Value*, Block*> block_of_input_;
   std::vector<Op*> casts_;  // the program's own, of values that are retyped
   std::vector<Op*> spare_;  // they may end up unread
 };

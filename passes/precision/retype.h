@@ -1,14 +1,14 @@
 #pragma once
 
 #include <string>
-#include <unordered_map>
 
 #include "pipeline/pass.h"
+#include "support/hash_map.h"
 
 namespace graphmill::precision {
 
 /// Why each of some ops keeps its type.
-using Reasons = std::unordered_map<const Op*, std::string>;
+using Reasons = HashMap<const Op*, std::string>;
 
 /// Makes the ops that compute in `from` compute in `to`, but for those in `kept`, to which it adds those that the
 /// backend objects to. The inputs and outputs of every block keep their types, and so do lists. A value is cast at most

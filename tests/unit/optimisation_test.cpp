@@ -1,11 +1,12 @@
 #include <cstdlib>
+#include <set>
 
+#include "apps/graphmill/builtins.h"
 #include "eval/interpreter.h"
 #include "ir/text/printer.h"
 #include "ir/verifier.h"
 #include "ops/algebra.h"
 #include "ops/layout.h"
-#include "passes/optimisation.h"
 #include "unit/random_program.h"
 #include "unit/testing.h"
 
@@ -18,7 +19,7 @@ struct Trial {
 };
 
 int64_t from_environment(const char* name, int64_t fallback) {
-  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  const char* text = std::getenv(name);
   return text ? parse_integer(text).value() : fallback;
 }
 
@@ -50,8 +51,6 @@ bool are_close(const Tensor& found, const Tensor& wanted) {
 
 class Optimiser {
  public:
-  Optimiser() { passes::add_optimisation(registry); }
-
   bool apply(const Pass& pass, Program& program) const {
     const bool changed = pass.run(program, Settings(pass.options), context);
     program.collect_garbage();
@@ -78,7 +77,7 @@ class Optimiser {
     }
   }
 
-  Registry registry;
+  Registry registry = builtin_registry();
   Log log;
   Settings flags;
   Context context{registry.ops, log, flags};
@@ -89,17 +88,20 @@ TEST_CASE("every pass and pipeline keeps the results of random programs") {
   Optimiser optimiser;
   const int64_t first = from_environment("GRAPHMILL_FIRST_SEED", 0);
   const int64_t count = from_environment("GRAPHMILL_RANDOM_PROGRAMS", 200);
-  const auto all = map(optimiser.registry.passes.items(), [](const Pass& pass) { return pass.name; });
+  const auto passes_of = [&](std::string_view pipeline) {
+    return map(optimiser.registry.pipelines.get(pipeline).passes, std::mem_fn(&Mention::name));
+  };
+  const Texts by_default = passes_of("default");
+  const std::set<std::string> all(by_default.begin(), by_default.end());
   for (const int64_t seed : iota(first, first + count)) {
     CAPTURE(seed);
     std::mt19937 generator(seed);
     const Program program = random_program(generator);
     const std::vector<Trial> trials = trials_of(program, generator);
     if (trials.empty()) continue;  // it fails at every size, and a pass may be the first to see why
-    for (const Recipe& pipeline : optimiser.registry.pipelines.items()) {
-      optimiser.check(map(pipeline.passes, [](const Mention& pass) { return pass.name; }), program, trials);
-    }
-    std::vector<std::string> shuffled = all;
+    optimiser.check(by_default, program, trials);
+    optimiser.check(passes_of("cleanup"), program, trials);
+    Texts shuffled(all.begin(), all.end());
     std::ranges::shuffle(shuffled, generator);
     optimiser.check(shuffled, program, trials);
   }

@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "apps/graphmill/commands/console.h"
 #include "convert/load.h"
 #include "formats/json_writer.h"
 
@@ -32,7 +33,7 @@ struct Command {
   Arguments arguments;
   Texts examples;
   /// It owns what the arguments point to.
-  std::function<ExitStatus(const Log&)> run;
+  std::function<ExitStatus(Console&)> run;
 };
 
 /// The model, `--from`, `--dim`, `--input` and `--output`.

@@ -3,7 +3,6 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
-#include "apps/graphmill/commands/terminal.h"
 #include "support/version.h"
 
 namespace graphmill {
@@ -49,9 +48,8 @@ ExitStatus parse_and_run(const std::vector<Command>& commands, int count, const 
     fail_usage("{}; see --help", error.what());
   }
   const Command& chosen = *std::ranges::find(commands, app.get_subcommands()[0]->get_name(), &Command::name);
-  return chosen.run(standard_error(is_quiet     ? Log::Level::Warning
-                                   : is_verbose ? Log::Level::Detail
-                                                : Log::Level::Info));
+  Console console(is_quiet ? Log::Level::Warning : is_verbose ? Log::Level::Detail : Log::Level::Info);
+  return chosen.run(console);
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include "apps/graphmill/commands/command.h"
 #include "apps/graphmill/commands/convert_arguments.h"
 #include "apps/graphmill/commands/signals.h"
-#include "apps/graphmill/commands/terminal.h"
 #include "convert/overwrite.h"
 #include "convert/report_text.h"
 
@@ -28,8 +27,8 @@ Report run_or_show_difference(Conversion& conversion, const Options& options) {
   }
 }
 
-ExitStatus run(const Registry& registry, const Options& options, const Log& log) {
-  Conversion conversion(registry, options.request, log);
+ExitStatus run(const Registry& registry, const Options& options, Console& console) {
+  Conversion conversion(registry, options.request, console.log());
   if (options.prints_pipeline) {
     fmt::print("{}", conversion.pipeline_file());
     return ExitStatus::Done;
@@ -40,7 +39,7 @@ ExitStatus run(const Registry& registry, const Options& options, const Log& log)
       fail_usage("--report must lie outside the output");
     }
   }
-  conversion.on_progress = std::bind_front(show_progress, log);
+  conversion.on_progress = std::bind_front(&Console::show_progress, &console);
   const TidyOnSignal tidy(conversion.output());
   const Report report = run_or_show_difference(conversion, options);
   if (options.profiles) fmt::print("{}", profile_text(report));
@@ -65,7 +64,7 @@ Command convert_command(const Registry& registry) {
       {"convert model.onnx -o Model.mlpackage",
        "convert bert.onnx --dim batch=1 --dim sequence=1..512 --target iOS18 --verify",
        "convert model.onnx --to pytorch -o package --skip-pass fuse_matmul_weight_bias"},
-      [&registry, options](const Log& log) { return run(registry, *options, log); },
+      [&registry, options](Console& console) { return run(registry, *options, console); },
   };
 }
 

@@ -68,8 +68,8 @@ Command inspect_command(const Registry& registry) {
       "Show a model's inputs, outputs, ops and size",
       joined(source_arguments(options->source), {{"--json", "", "Print JSON", &options->as_json}}),
       {"inspect model.onnx", "inspect Model.mlpackage --json"},
-      [&registry, options](const Log& log) {
-        const Program program = load(registry, options->source, log);
+      [&registry, options](const Console& console) {
+        const Program program = load(registry, options->source, console.log());
         fmt::print("{}",
                    (options->as_json ? as_json : as_text)(program, frontend_for(registry, options->source, {}).name));
         return ExitStatus::Done;

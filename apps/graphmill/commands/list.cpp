@@ -57,7 +57,7 @@ Command list_command(const Registry& registry) {
       "List frontends, backends, passes, pipelines or ops",
       {{"kind", "KIND", "frontends, backends, passes, pipelines or ops", kind.get(), true}},
       {"list passes"},
-      [&registry, kind](const Log&) { return list(registry, *kind); },
+      [&registry, kind](const Console&) { return list(registry, *kind); },
   };
 }
 

@@ -48,7 +48,7 @@ Command run_command(const Registry& registry) {
             &options->watch.trace}}),
       {"run model.onnx --inputs sample.npz -o outputs.npz",
        "run model.onnx --inputs sample.npz --trace '.*attention.*'"},
-      [&registry, options](const Log& log) { return run_model(registry, *options, log); },
+      [&registry, options](const Console& console) { return run_model(registry, *options, console.log()); },
   };
 }
 

@@ -35,7 +35,7 @@ Command verify_command(const Registry& registry) {
       "Run a converted model beside its source, and compare",
       arguments,
       {"verify model.onnx Model.mlpackage", "verify model.onnx Model.mlpackage --data sample.npz --atol 0.01"},
-      [&registry, options](const Log& log) { return run(registry, *options, log); },
+      [&registry, options](const Console& console) { return run(registry, *options, console.log()); },
   };
 }
 

@@ -99,7 +99,7 @@ void describe_classifier(const Classifier& classifier, int position, spec::Model
   spec::FeatureDescription& dictionary = *description.mutable_output(position);
   require(dictionary.type().multiarraytype().datatype() == spec::ArrayFeatureType::FLOAT32,
           "the scores of a classifier must be float32");
-  *block.add_operations() = classify(classifier, dictionary.name());
+  append(block, classify(classifier, dictionary.name()));
 
   spec::FeatureDescription& label = *description.add_output();
   label.set_name(classifier.label_name);

@@ -1,9 +1,8 @@
 #include "ir/text/printer.h"
 
-#include <unordered_map>
-
 #include "ir/text/lexer.h"
 #include "ir/text/parser.h"
+#include "support/hash_map.h"
 #include "support/text.h"
 #include "support/unique_names.h"
 
@@ -149,8 +148,8 @@ class Printer {
 
   std::string text_;
   std::size_t depth_ = 0;
-  std::unordered_map<const Value*, std::string> labels_;
-  std::unordered_map<std::string, int> name_counts_;
+  HashMap<const Value*, std::string> labels_;
+  HashMap<std::string, int> name_counts_;
   UniqueNames keys_;
 };
 

@@ -5,7 +5,6 @@
 #include "apps/graphmill/commands/batch/record.h"
 #include "apps/graphmill/commands/batch/reports.h"
 #include "apps/graphmill/commands/command.h"
-#include "apps/graphmill/commands/terminal.h"
 #include "convert/overwrite.h"
 #include "convert/report_text.h"
 #include "support/staged_output.h"
@@ -44,7 +43,7 @@ ExitStatus run_job(const Job& job, const Registry& registry, const Records& reco
   return ExitStatus::Done;
 }
 
-void run_jobs(Outcomes& outcomes, std::size_t processes, bool fails_fast, const Registry& registry, const Log& log) {
+void run_jobs(Outcomes& outcomes, std::size_t processes, bool fails_fast, const Registry& registry, Console& console) {
   const Records records;
   Pool pool;
   std::size_t done = 0;
@@ -52,17 +51,17 @@ void run_jobs(Outcomes& outcomes, std::size_t processes, bool fails_fast, const 
   const auto announce = [&](const Outcome& outcome) {
     has_failed = has_failed || outcome.is_failure();
     if (outcome.is_failure()) {  // a result, which -q does not hide
-      show_progress(log, 0, 0, "");
+      console.hide_progress();
       fmt::print("{}\n", outcome_text(outcome, takes_colour(stdout)));
       std::fflush(stdout);
     } else {
-      log.write(outcome.kind == Kind::Skipped ? Log::Level::Detail : Log::Level::Info,
-                outcome_text(outcome, takes_colour(stderr)));
+      console.log().write(outcome.kind == Kind::Skipped ? Log::Level::Detail : Log::Level::Info,
+                          outcome_text(outcome, takes_colour(stderr)));
     }
-    show_progress(log, ++done, outcomes.size(), "jobs");
+    console.show_progress(++done, outcomes.size(), "jobs");
   };
 
-  show_progress(log, 0, outcomes.size(), "jobs");
+  console.show_progress(0, outcomes.size(), "jobs");
   for (Outcome& outcome : outcomes) {
     if (records.is_up_to_date(*outcome.job)) {
       outcome.kind = Kind::Skipped;
@@ -71,10 +70,10 @@ void run_jobs(Outcomes& outcomes, std::size_t processes, bool fails_fast, const 
     }
     if (pool.size() == processes) announce(pool.finish_one());
     if (fails_fast && has_failed) break;
-    pool.start(outcome, [&] { return run_job(*outcome.job, registry, records, log); });
+    pool.start(outcome, [&] { return run_job(*outcome.job, registry, records, console.log()); });
   }
   while (pool.size() > 0) announce(pool.finish_one());
-  show_progress(log, 0, 0, "");
+  console.hide_progress();
 }
 
 void print_plan(const std::vector<Job>& jobs) {
@@ -92,7 +91,7 @@ ExitStatus status_of(const Outcomes& outcomes) {
   return only_differences ? ExitStatus::ResultsDiffer : ExitStatus::BadModel;
 }
 
-ExitStatus run(const Registry& registry, Options options, const Log& log) {
+ExitStatus run(const Registry& registry, Options options, Console& console) {
   const int64_t processes = parse_integer(options.processes).value_or(0);
   if (processes < 1) fail_usage("-j {}: expected a number from 1 up", printable(options.processes));
   const JsonNode manifest = JsonNode::read(options.manifest, ExitStatus::BadUsage);
@@ -113,7 +112,7 @@ ExitStatus run(const Registry& registry, Options options, const Log& log) {
     return ExitStatus::Done;
   }
   Outcomes outcomes = map(jobs, [](const Job& job) { return Outcome{&job}; });
-  run_jobs(outcomes, processes, options.fails_fast, registry, log);
+  run_jobs(outcomes, processes, options.fails_fast, registry, console);
   std::ranges::sort(outcomes, {}, [](const Outcome& outcome) -> const Path& { return outcome.job->request.output; });
   fmt::print("{}\n", tally_text(outcomes));
   for (const auto& [content, path] : options.reports) {
@@ -144,7 +143,7 @@ Command batch_command(const Registry& registry) {
           {"--markdown", "FILE", "The same as a Markdown table", &options->reports[2].path},
       },
       {"batch models.json -j 8 --junit results.xml", "batch models.json --shard 2/4"},
-      [&registry, options](const Log& log) { return batch::run(registry, *options, log); },
+      [&registry, options](Console& console) { return batch::run(registry, *options, console); },
   };
 }
 

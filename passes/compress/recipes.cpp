@@ -1,6 +1,6 @@
-#include "passes/compress/compress.h"
+#include "passes/compress/recipes.h"
 
-namespace graphmill {
+namespace graphmill::passes {
 namespace {
 
 /// After the cast, so that the values that are compressed are those that would have been written.
@@ -28,9 +28,7 @@ Recipe extended(Recipe recipe, std::string name, std::string description, const 
 
 }  // namespace
 
-void add_compression(Registry& registry) {
-  for (const auto pass : {linear_quantize_weights, palettize_weights, prune_weights}) registry.passes.add(pass());
-
+void add_compression_recipes(Registry& registry) {
   Texts schemes{"int8", "int4"};
   for (const int64_t bits : iota(1, 9)) schemes.push_back(fmt::format("palette{}", bits));
   registry.flags.push_back({"compress", "", "Store the weights in fewer bits, at some cost in accuracy", schemes});
@@ -49,4 +47,4 @@ void add_compression(Registry& registry) {
                                   "prune_weights", {{"threshold", 0.0}}));
 }
 
-}  // namespace graphmill
+}  // namespace graphmill::passes

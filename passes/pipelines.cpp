@@ -1,7 +1,4 @@
-#include "passes/optimisation.h"
-
-#include "passes/cleanup/passes.h"
-#include "passes/fuse/passes.h"
+#include "passes/pipelines.h"
 
 namespace graphmill::passes {
 namespace {
@@ -55,56 +52,7 @@ Recipe::Passes in_turn(const std::vector<Recipe::Passes>& groups) {
 
 }  // namespace
 
-void add_optimisation(Registry& registry) {
-  const auto makers = {
-      cast_optimization,
-      const_deduplication,
-      const_elimination,
-      dead_code_elimination,
-      loop_invariant_elimination,
-      merge_consecutive_concats,
-      merge_consecutive_paddings,
-      merge_consecutive_reshapes,
-      merge_consecutive_slices,
-      merge_consecutive_transposes,
-      merge_parallel_slices,
-      merge_split_squeeze,
-      noop_elimination,
-      raise_least_sizes,
-      reduce_transposes,
-      remove_constant_branches,
-      remove_redundant_broadcasts,
-      remove_redundant_ops,
-      remove_symbolic_reshape,
-      simplify_shape_arithmetic,
-      expand_attention_einsum,
-      fuse_attention,
-      fuse_clip,
-      fuse_conv_batchnorm,
-      fuse_conv_bias,
-      fuse_conv_scale,
-      fuse_gelu_exact,
-      fuse_gelu_tanh_approximation,
-      fuse_group_norm,
-      fuse_grouped_attention,
-      fuse_hard_swish,
-      fuse_layernorm_or_instancenorm,
-      fuse_leaky_relu,
-      fuse_linear_batchnorm,
-      fuse_linear_bias,
-      fuse_linear_scale,
-      fuse_matmul_weight_bias,
-      fuse_norm_affine,
-      fuse_pad_conv,
-      fuse_pixel_shuffle,
-      fuse_prelu,
-      fuse_reduce_mean,
-      fuse_rms_norm,
-      fuse_silu,
-      fuse_transpose_matmul,
-  };
-  for (const auto make : makers) registry.passes.add(make());
-
+void add_pipelines(Registry& registry) {
   const Recipe::Passes cleanup = in_turn({simplification(), rearrangement(), {"const_deduplication"}});
   registry.pipelines.add({"default", "Clean-up and fusion: the smallest graph with the same results",
                           in_turn({{"raise_least_sizes"},
@@ -115,6 +63,7 @@ void add_optimisation(Registry& registry) {
                                    fusion_into_layers(),
                                    cleanup})});
   registry.pipelines.add({"cleanup", "Clean-up without fusion", cleanup});
+  registry.pipelines.add({"empty", "No passes but those that the backend needs", {}});
 }
 
 }  // namespace graphmill::passes

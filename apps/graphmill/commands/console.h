@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdio>
+
+#include "support/log.h"
+
+namespace graphmill {
+
+/// Standard error: a log, and on a terminal a progress bar, which the next message replaces.
+class Console {
+ public:
+  /// There is no bar if `least` is Warning.
+  explicit Console(Log::Level least);
+  ~Console() { hide_progress(); }
+  Console(const Console&) = delete;
+  Console& operator=(const Console&) = delete;
+
+  const Log& log() const { return log_; }
+  /// The bar goes once all is done.
+  void show_progress(std::size_t done, std::size_t total, std::string_view activity);
+  void hide_progress();
+
+ private:
+  Log log_;
+  bool has_bar_;
+  bool is_bar_shown_ = false;
+};
+
+/// Whether it is a terminal, and NO_COLOR is not set.
+bool takes_colour(std::FILE* stream);
+
+}  // namespace graphmill

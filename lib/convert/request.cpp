@@ -1,0 +1,95 @@
+#include "convert/request.h"
+
+#include "pipeline/pipeline_file.h"
+
+namespace graphmill {
+namespace {
+
+/// Without a closing slash.
+Path last_part(const Path& path) { return path.has_filename() ? path.filename() : path.parent_path().filename(); }
+
+Recipe::Option parse_pass_option(const std::string& word) {
+  const std::size_t equals = word.find('=');
+  const std::size_t dot = word.substr(0, equals).find('.');
+  if (equals == std::string::npos || dot == std::string::npos)
+    fail_usage("--pass-option {}: expected PASS.KEY=VALUE", printable(word));
+  return {{word.substr(0, dot), "--pass-option"}, word.substr(dot + 1, equals - dot - 1), word.substr(equals + 1)};
+}
+
+/// In a backend's stage, the name of a pipeline stands for its passes.
+Recipe::Passes spelled_out(const Recipe::Passes& stage, const Registry& registry) {
+  Recipe::Passes passes;
+  for (const Mention& mention : stage) {
+    const Recipe* pipeline = registry.pipelines.find(mention.name);
+    passes = joined(passes, pipeline ? pipeline->passes : Recipe::Passes{mention});
+  }
+  return passes;
+}
+
+Pass legalise_pass(const Backend& backend, const Legality& legality) {
+  return {
+      "legalise", "", backend.legalise_options, [&](Program& program, const Settings& options, const Context& context) {
+        return backend.legalise ? backend.legalise(program, legality, options, context) : legalise(program, legality);
+      }};
+}
+
+}  // namespace
+
+const Backend& backend_for(const Registry& registry, const Request& request, const Log& log) {
+  if (!request.to.empty()) return registry.backends.get(request.to, log);
+  for (const Backend& backend : registry.backends.items()) {
+    if (lower_case(last_part(request.output).extension().string()) == backend.extension) return backend;
+  }
+  return registry.backends.get("program");
+}
+
+Path output_for(const Request& request, const Backend& backend) {
+  return request.output.empty() ? last_part(request.source.model).stem() += backend.extension : request.output;
+}
+
+Settings flags_for(const Registry& registry, const Request& request, const Backend& backend, const Log& log) {
+  std::vector<Setting> declared = registry.all_flags();
+  for (Setting& flag : declared) {
+    if (const Attribute* fallback = find_attribute(backend.flag_defaults, flag.name)) flag.fallback = *fallback;
+  }
+  Settings flags(declared);
+  const std::vector<Setting> heeded = joined(registry.flags, backend.flags);
+  for (const auto& [name, value] : request.flags) {
+    flags.set(name, value);
+    if (std::ranges::find(heeded, name, &Setting::name) == heeded.end())
+      log.warn("--{} does not apply to {}", name, backend.name);
+  }
+  return flags;
+}
+
+Recipe recipe_for(const Registry& registry, const Request& request, const Context& context) {
+  Recipe recipe = find_recipe(request.pipeline, registry.pipelines, context.log);
+  for (const auto& extend : registry.flag_recipes) extend(context.flags, recipe);
+  for (const std::string& name : request.skip_passes) recipe.skips.emplace_back(name, "--skip-pass");
+  for (const std::string& word : request.pass_options) recipe.options.push_back(parse_pass_option(word));
+  return recipe;
+}
+
+Plan plan_for(const Registry& registry, const Recipe& recipe, const Frontend* frontend, const Backend& backend,
+              const Legality& legality, const Log& log) {
+  const Defaults defaults{frontend ? frontend->passes : Recipe::Passes(), registry.pipelines.get("default").passes,
+                          spelled_out(backend.passes, registry), backend.skips, legalise_pass(backend, legality)};
+  return resolve(recipe, defaults, registry.passes, log);
+}
+
+std::vector<Path> sources_for(const Registry& registry, const Request& request, const Settings& flags,
+                              const Recipe& recipe) {
+  std::vector<Path> sources;
+  if (!request.source.model.empty()) sources.push_back(request.source.model);
+  if (!registry.pipelines.find(request.pipeline)) sources.emplace_back(request.pipeline);
+  // Whatever a flag or an option names may be read: labels, calibration data.
+  for (const Attribute& value : joined(map(flags.given(), std::mem_fn(&NamedAttribute::value)),
+                                       map(recipe.options, std::mem_fn(&Recipe::Option::value)))) {
+    std::error_code ignored;
+    const auto* text = value.get_if<std::string>();
+    if (text && std::filesystem::exists(*text, ignored)) sources.emplace_back(*text);
+  }
+  return sources;
+}
+
+}  // namespace graphmill

@@ -1,0 +1,17 @@
+# Any build knows these files, so that clang-tidy does; only the sanitized one compiles them.
+add_library(fuzzing STATIC EXCLUDE_FROM_ALL fuzzing.cpp mutate_protobuf.cpp)
+target_link_libraries(fuzzing PUBLIC builtins)
+target_include_directories(fuzzing PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+graphmill_outer_layer(fuzzing)
+
+add_custom_target(fuzzers)
+file(GLOB targets CONFIGURE_DEPENDS targets/*.cpp)
+foreach(file IN LISTS targets)
+  cmake_path(GET file STEM name)
+  add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${file})
+  target_link_libraries(fuzz_${name} PRIVATE fuzzing)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  target_compile_definitions(fuzz_${name} PRIVATE GRAPHMILL_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
+  graphmill_outer_layer(fuzz_${name})
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()
