@@ -28,6 +28,8 @@ jobs:
       - run: ./dev test
       - run: ./dev lint
         if: runner.os == 'Linux'
+      - run: ./dev sanitize
+        if: runner.os == 'Linux'
       - run: ./dev package
       - uses: actions/upload-artifact@v4
         with:

@@ -2,6 +2,7 @@
 
 #include "backends/python/function.h"
 #include "backends/python/weights.h"
+#include "support/hash_map.h"
 
 namespace graphmill::python {
 
@@ -70,9 +71,9 @@ class Emitter {
   const Dialect* dialect_;
   Statements* statements_ = &function.body;
   const Op* op_ = nullptr;
-  std::unordered_map<const Value*, int> variable_ids_;
-  std::unordered_map<const Value*, Codes> numbers_;
-  std::unordered_map<std::string, Code> sizes_;
+  HashMap<const Value*, int> variable_ids_;
+  HashMap<const Value*, Codes> numbers_;
+  HashMap<std::string, Code> sizes_;
   std::vector<std::string> size_order_;  // so that a block's sizes can be forgotten at its end
   std::optional<DType> float_type_;
   Code float_type_code_;

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <set>
-#include <unordered_map>
 
 #include "backends/python/members.h"
 #include "ir/program.h"
+#include "support/hash_map.h"
 
 namespace graphmill::python {
 
@@ -48,8 +48,8 @@ class Weights {
 
   const Dialect* dialect_;
   std::set<std::string, std::less<>> names_;
-  std::unordered_map<std::string, Code> placed_;  // by identity
-  std::unordered_map<std::string, int> layers_;   // by constructor and identities
+  HashMap<std::string, Code> placed_;  // by identity
+  HashMap<std::string, int> layers_;   // by constructor and identities
 };
 
 }  // namespace graphmill::python

@@ -6,6 +6,7 @@
 #include "ir/captures.h"
 #include "ir/fold.h"
 #include "ir/rewriter.h"
+#include "ops/random.h"
 #include "support/text.h"
 
 namespace graphmill {
@@ -68,7 +69,8 @@ class Interpreter {
 
     // A twin of the op on constants, whose type rule checks what could not be checked before and gives exact shapes.
     Program scratch;
-    Op& twin = Builder(scratch).add_op(def, literals(operands, !def.kernel), op.attributes());
+    const Attributes attributes = def.has_effects ? ops::reseeded(op, runs_[&op]++) : op.attributes();
+    Op& twin = Builder(scratch).add_op(def, literals(operands, !def.kernel), attributes);
     for (const Value* result : twin.results()) {
       const bool too_large =
           result->type().is_fixed() && element_count(fixed(result->shape())) > options_->most_elements;
@@ -131,6 +133,7 @@ class Interpreter {
   bool names_places_;
   std::unordered_map<const Value*, Datum> values_;
   std::unordered_map<const Block*, LastUses> last_uses_;
+  std::unordered_map<const Op*, int64_t> runs_;  // of ops with effects
 };
 
 void check_size(const Symbol& symbol, int64_t size, std::map<std::string, int64_t>& sizes) {

@@ -91,6 +91,8 @@ void Builder::fill_block(Block& block, const Types& inputs, const Body& body) {
 
 Op& Builder::add_op(const OpDef& def, const Operands& operands, const Attributes& attributes,
                     const std::vector<Body>& blocks) {
+  constexpr std::size_t most_ops_for_one = 500'000;
+  require(!before_ || added_.size() < most_ops_for_one, "would take more than {} ops", most_ops_for_one);
   Attributes settings = complete_attributes(def, attributes);
   Op& op = block_->insert(std::make_unique<Op>(def, resolve(def, operands), std::move(settings), origin_), before_);
   try {

@@ -94,6 +94,11 @@ void set_results(Program& program, Op& op, const Types& types) {
   op.is_stale = false;
 }
 
+int loop_depth(const Op& op) {
+  const Op* outer = op.parent()->owner();
+  return (op.def().block_inputs ? 1 : 0) + (outer ? loop_depth(*outer) : 0);
+}
+
 void reinfer(Program& program, const Block& block) {
   for (Op& op : block) {
     at([&] { return op.place(); },
@@ -183,6 +188,9 @@ void settle_block_inputs(Op& op, const std::function<void(const Types&)>& visit)
     visit(types);
     Types widened = rule(op, &types);
     if (widened == types) return;
+    constexpr int deepest = 12;  // the rounds of nested loops multiply
+    require(loop_depth(op) <= deepest, "loops whose variables change their shapes are nested more than {} deep",
+            deepest);
     types = std::move(widened);
   }
 }

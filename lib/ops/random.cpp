@@ -46,6 +46,13 @@ const OpDef random_normal =
     noise<std::normal_distribution>("random_normal", {"mean", 0.0}, {"stddev", 1.0},
                                     [](double x, double mean, double stddev) { return mean + x * stddev; });
 
+Attributes reseeded(const Op& op, int64_t earlier_runs) {
+  const bool has_seed = (op.is(random_uniform) || op.is(random_normal)) && op.integer("seed") >= 0;
+  if (!has_seed || earlier_runs == 0) return op.attributes();
+  std::seed_seq mixed{op.integer("seed"), earlier_runs};
+  return updated(op.attributes(), {{"seed", std::mt19937(mixed)()}});
+}
+
 void add_random_ops(OpTable& table) { table.add("random", {random_uniform, random_normal}); }
 
 }  // namespace graphmill::ops

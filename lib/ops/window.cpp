@@ -85,6 +85,8 @@ Tensor convolution_kernel(const Op& op) {
 
 /// For each tap of the kernel, what it sees in every window.
 Exprs taps(const Window& window, const Expr& padded_x) {
+  constexpr int64_t most_taps = 1 << 16;
+  require(element_count(window.kernel) <= most_taps, "a window of {} is too large to spell out", window.kernel);
   Exprs views = padded_x;
   for (std::size_t axis = 0; axis < window.kernel.size(); ++axis) {
     Exprs finer;

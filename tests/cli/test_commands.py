@@ -109,7 +109,7 @@ def test_run_names_an_input_that_is_missing_or_does_not_fit(graphmill, onnx_mode
 
 
 def test_version_1_text_opens(graphmill):
-    sample = ROOT / "tests/samples/version1.mil"
+    sample = ROOT / "tests/data/version_1.mil"
     for model in (sample, graphmill.convert(sample, "again.mil")):
         outputs = graphmill.run(model, {"x": np.float32([[4, -3]]), "trips:0": np.int64(3)})
         assert outputs["y"].tolist() == [[12, 4]]  # 8 * -(x @ w.T + b)
