@@ -75,9 +75,17 @@ class Bench:
             raise SystemExit(f"failed: {' '.join(words)}")
         return Cost(seconds, usage.ru_maxrss * 1024 / 1e6)
 
-    def compare(self, *commands: Command) -> list[Cost]:
-        """The commands take turns, so that drift hits them alike. A first round warms the caches."""
-        rounds = [[self.once(command) for command in commands] for _ in range(self.runs + 1)][1:]
+    def again(self, command: Command) -> Cost:
+        """A virtual machine hands idle memory back, and then the first to write a large file pays for it."""
+        self.once(command)
+        return self.once(command)
+
+    def compare(self, *commands: Command, writes_much: bool = False) -> list[Cost]:
+        """The commands take turns, so that drift hits them alike. A first run of each warms the caches."""
+        for command in () if writes_much else commands:
+            self.once(command)
+        measure = self.again if writes_much else self.once
+        rounds = [[measure(command) for command in commands] for _ in range(self.runs)]
         return [
             Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
             for costs in zip(*rounds, strict=True)
@@ -90,32 +98,30 @@ def convert(model: Path, to: str, *flags: str) -> Command:
 
 def weights(bench: Bench, sizes: Sequence[str]) -> Iterator[Row]:
     yield "model", "to", "graphmill", "cp", "time against cp"
-    for name in sizes or ("heavy-1000", "inline-1000", "heavy-2500", "heavy-5000"):
+    for name in sizes or ("inline-1000", "heavy-2500", "heavy-5000"):
         model = bench.model("large", name)
         jobs = {to: convert(model, to) for to in ("program", "onnx", "pytorch")}
         jobs |= {
             f"program, {c}": convert(model, "program", "--compress", c, "--target", "iOS18") for c in ("int8", "int4")
         }
-        copy, *costs = bench.compare(["cp", "--reflink=never", *model.parent.glob("model.*"), "."], *jobs.values())
+        cp = ["cp", "--reflink=never", *model.parent.glob("model.*"), "."]
+        copy, *costs = bench.compare(cp, *jobs.values(), writes_much=True)
         for job, cost in zip(jobs, costs, strict=True):
             yield name, job, str(cost), f"{copy.seconds:.3f} s", f"{cost.seconds / copy.seconds:.2f}"
 
 
 def peers(bench: Bench, names: Sequence[str]) -> Iterator[Row]:
-    yield "model", "to program", "onnx2coreml", "speed-up", "to onnx", "onnxslim", "speed-up"
+    yield "model", "to onnx", "onnxslim", "speed-up", "to program", "onnx2coreml", "speed-up"
     figures = json.loads((TOOLS / "peers.json").read_text())
-    for name in names or [name for name, sizes in figures.items() if sizes["onnx2coreml_ops"]]:
+    for name in names or figures:
         model = bench.model("zoo", name)
-        costs = bench.compare(
-            convert(model, "program"),
-            [bench.peer("onnx2coreml"), "convert", model, "-o", "out.mlpackage"],
-            convert(model, "onnx"),
-            [bench.peer("onnxslim"), model, "out.onnx"],
-        )
+        pairs = [(convert(model, "onnx"), [bench.peer("onnxslim"), model, "out.onnx"])]
+        if figures[name]["onnx2coreml_ops"]:
+            pairs += [(convert(model, "program"), [bench.peer("onnx2coreml"), "convert", model, "-o", "out.mlpackage"])]
         cells = [name]
-        for ours, theirs in (costs[:2], costs[2:]):
+        for ours, theirs in (bench.compare(*pair) for pair in pairs):
             cells += [f"{ours.seconds:.3f} s", f"{theirs.seconds:.2f} s", f"{theirs.seconds / ours.seconds:.0f}"]
-        yield cells
+        yield cells + [""] * (7 - len(cells))
 
 
 def graphs(bench: Bench, backends: Sequence[str]) -> Iterator[Row]:

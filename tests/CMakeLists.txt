@@ -2,7 +2,7 @@ find_package(Catch2 3 REQUIRED)
 
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE builtins ONNX::onnx_proto Catch2::Catch2WithMain)
+target_link_libraries(unit_tests PRIVATE builtins ONNX::onnx Catch2::Catch2WithMain)
 target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(unit_tests PRIVATE -O0)
 target_precompile_headers(unit_tests PRIVATE

@@ -5,6 +5,13 @@
 namespace graphmill {
 namespace {
 
+/// In a large graph each step along the list misses the cache, unless it is asked for ahead.
+void prefetch_after(const Op& op) {
+  constexpr std::size_t cache_line = 64;
+  const auto* ahead = reinterpret_cast<const char*>(op.next() ? op.next()->next() : nullptr);
+  for (std::size_t offset = 0; ahead && offset < sizeof(Op); offset += cache_line) __builtin_prefetch(ahead + offset);
+}
+
 bool sweep(Program& program, const Block& block, const std::function<Resume(Op&)>& visit) {
   constexpr int most_rewrites_of_one_op = 100'000;
   bool changed = false;
@@ -14,6 +21,7 @@ bool sweep(Program& program, const Block& block, const std::function<Resume(Op&)
       next_original = op->next();
       rewrites = 0;
     }
+    prefetch_after(*op);
     if (op->is_stale) refine(program, *op);
     if (const Resume resume = at([&] { return op->place(); }, [&] { return visit(*op); })) {
       if (++rewrites > most_rewrites_of_one_op) fail("{}: rewriting it does not come to an end", op->place());

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <future>
+#include <thread>
 
 #include "support/error.h"
 #include "support/lists.h"
@@ -18,14 +21,23 @@ std::string hash_of_text(std::string_view text) {
 std::string hash_of_file(const Path& path) {
   constexpr std::uint64_t chunk_size = 1 << 18;
   const InputFile file(path);
-  std::string chunk(std::min(chunk_size, file.size()), '\0');
-  std::string hashes;
-  for (std::uint64_t offset = 0; offset < file.size(); offset += chunk_size) {
-    chunk.resize(std::min(chunk_size, file.size() - offset));
-    file.read(offset, std::as_writable_bytes(std::span(chunk)));
-    hashes += hash_of_text(chunk);
-  }
-  return hash_of_text(hashes);
+  std::vector<std::string> hashes((file.size() + chunk_size - 1) / chunk_size);
+  std::atomic<std::size_t> next = 0;
+  const auto take_turns = [&] {
+    std::string chunk;
+    for (std::size_t i = next++; i < hashes.size(); i = next++) {
+      chunk.resize(std::min(chunk_size, file.size() - i * chunk_size));
+      file.read(i * chunk_size, std::as_writable_bytes(std::span(chunk)));
+      hashes[i] = hash_of_text(chunk);
+    }
+  };
+  // Threads that end here, since `batch` forks afterwards and a pool would not survive that.
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < std::min<std::size_t>(std::thread::hardware_concurrency(), hashes.size() / 16))
+    helpers.push_back(std::async(std::launch::async, take_turns));
+  take_turns();
+  for (std::future<void>& helper : helpers) helper.get();
+  return hash_of_text(fmt::to_string(fmt::join(hashes, "")));
 }
 
 std::vector<Path> files_under(const Path& path) {

@@ -51,7 +51,7 @@ void for_each_run(const Ints& shape, const Ints& a_strides, const Ints& b_stride
     if (!continues && shape[axis] != 1) break;
     run.length *= shape[axis];
   }
-  const Ints outer(shape.begin(), shape.begin() + axis + 1);
+  const Ints outer = sublist(shape, 0, axis + 1);
   Ints index(outer.size());
   do {
     run.offset = {std::inner_product(index.begin(), index.end(), a_strides.begin(), int64_t{0}),

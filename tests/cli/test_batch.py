@@ -211,3 +211,13 @@ def test_a_bar_and_colour_are_only_for_terminals(batch):
     assert "writing" in on_a_terminal("convert", EXAMPLES / "xor.json", "-o", batch.folder / "x.mil")
     batch.run("-v")
     assert batch.done.stderr.splitlines() == [f"skipped   converted/{name}.mil" for name in "abc"]
+
+
+def test_a_job_that_starts_again_for_a_large_weight_still_watches_its_model(graphmill, onnx_model, tmp_path):
+    (tmp_path / "jobs.json").write_text('{"jobs": [{"model": "model.onnx", "report": "report.json"}]}')
+    for weight in (1e5, 2e5):
+        text = "g (float[1, 128] x) => (float[1, 128] y) { y = MatMul(x, w) }"
+        onnx_model(text, w=np.full((128, 128), weight, np.float32))
+        graphmill("batch", "jobs.json")
+        assert "starts again" in (tmp_path / "report.json").read_text()
+        assert graphmill.run("converted/model.mlpackage", {"x": np.ones((1, 128), "f")})["y"][0, 0] == 128 * weight

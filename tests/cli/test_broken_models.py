@@ -11,7 +11,7 @@ BACKENDS = ["program", "onnx", "json", "mil", "pytorch", "paddle", "dot", "svg"]
 
 
 def test_these_are_all_the_backends(graphmill):
-    listed = [line.split()[0] for line in graphmill("list", "backends").stdout.splitlines() if line[0] != " "]
+    listed = [line.split()[0] for line in graphmill("list", "backends").stdout.splitlines() if " name for " not in line]
     assert sorted(listed) == sorted(BACKENDS)
 
 
@@ -30,6 +30,7 @@ def fault_in(case, backend, folder):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_every_case_ends_as_it_asks(tmp_path, backend):
-    faults = {case.name: fault_in(case, backend, tmp_path / case.name) for case in case_folder("broken").iterdir()}
+    cases = [settings.parent for settings in case_folder("broken").glob("*/case.json")]
+    faults = {case.name: fault_in(case, backend, tmp_path / case.name) for case in cases}
     assert len(faults) > 40
     assert {name: fault for name, fault in faults.items() if fault} == {}

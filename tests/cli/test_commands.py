@@ -116,3 +116,11 @@ def test_version_1_text_opens(graphmill):
         assert outputs["history"].tolist() == [0, 1, 2]
         assert outputs["extremes"].tolist() == [2**63 - 1, -(2**63)]
         np.testing.assert_array_equal(outputs["specials"], np.float16([np.nan, np.inf, -np.inf]))
+
+
+def test_a_seeded_op_draws_anew_on_each_trip_and_alike_in_each_run(graphmill, tmp_path):
+    body = "%noise = random_uniform([4], seed=7)\nreturn bool[] [true], %noise"
+    (tmp_path / "noise.mil").write_text(f"mil 1\n%y = for_loop(trips=3) {{ (%i)\n{body}\n}}\noutput %y")
+    first, second = (graphmill.run("noise.mil", {})["y"] for _ in range(2))
+    assert len(np.unique(first)) == first.size == 12
+    assert np.array_equal(first, second)

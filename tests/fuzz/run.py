@@ -110,8 +110,11 @@ def fuzz(reader, seconds):
         for index, seed in enumerate(seeds):
             (corpus / f"seed{index}").write_bytes(seed)
     limits = [f"-max_total_time={seconds}", f"-max_len={LONGEST_INPUT}", "-timeout=60", "-rss_limit_mb=4096"]
+    os.environ.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
     with (folder / "log").open("w") as log:
-        done = subprocess.run([FUZZERS / f"fuzz_{reader}", corpus, *limits], cwd=folder, stdout=log, stderr=log)
+        done = subprocess.run(
+            [FUZZERS / f"fuzz_{reader}", corpus, "-print_funcs=0", *limits], cwd=folder, stdout=log, stderr=log
+        )
     last_line = (folder / "log").read_text(errors="replace").splitlines()[-1]
     print(f"{reader}: {last_line if done.returncode == 0 else f'a finding; see {folder}/log'}", flush=True)
     return done.returncode == 0

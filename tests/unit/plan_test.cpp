@@ -81,4 +81,23 @@ TEST_CASE_METHOD(Planner, "names ignore case, and a deprecated one warns with th
                     "unknown pass \"fuze\" (did you mean \"fuse\"?); choose from: tidy, fuse, cast, extra");
 }
 
+TEST_CASE("a pass that found nothing runs again only after a change") {
+  std::string runs;
+  const auto step = [&](const std::string& name, bool changes) {
+    const auto run = [&runs, name, changes](Program&, const Settings&, const Context&) {
+      runs += name;
+      return changes;
+    };
+    return PassPipeline::Step{{.name = name, .run = run}};
+  };
+  const PassPipeline::Step idle = step("i", false);
+  const PassPipeline::Step busy = step("B", true);
+  Program program;
+  int records = 0;
+  PassPipeline{"main", {idle, idle, busy, busy, idle, idle}}.run(program, {OpTable(), Log(), Settings()},
+                                                                 [&](const PassRecord&, const Program&) { ++records; });
+  CHECK(runs == "iBBi");
+  CHECK(records == 6);
+}
+
 }  // namespace graphmill
