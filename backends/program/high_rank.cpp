@@ -138,7 +138,7 @@ Exprs tiling(Rewriter& op) {
 }
 
 Exprs slicing(Rewriter& op) {
-  const Ints axes = op->has("axes") ? op->axes() : iota(0, op->shape("begin")[0].value());
+  const Ints axes = op->has("axes") ? op->axes() : iota(0, std::ssize(op->elements("begin")));
   Expr x = op["x"];
   for (const int64_t i : iota(0, std::ssize(axes))) {
     const ops::SliceRange range = ops::slice_ranges(*op)[axes[i]];

@@ -167,8 +167,14 @@ bool guard_indices(Program& program, const Ranges& ranges, Target target) {
 
 Exprs with_indices_from_front(Rewriter& op) {
   const Expr indices = cast_to(op["indices"], DType::Int64);
-  const Expr sizes = op->is(ops::scatter_nd) ? shape_value(op, sublist(op->shape(), 0, indices.dim(-1).value()))
-                                             : size_value(op, op->shape()[op->axis()]);
+  const bool is_nd = op->is(ops::scatter_nd);
+  const Shape lengths = is_nd ? sublist(op->shape(), 0, indices.dim(-1).value()) : Shape{op->shape()[op->axis()]};
+  for (std::size_t i = 0; const int64_t index : op->is_constant("indices") ? op->ints("indices") : Ints()) {
+    const Dim& length = lengths.at(i++ % lengths.size());
+    require(!length.is_constant() || index >= -length.value(), "the index {} is out of range for {}", index,
+            op->type());
+  }
+  const Expr sizes = is_nd ? shape_value(op, lengths) : size_value(op, lengths[0]);
   return op.rebuild({{"indices", ops::select(indices < 0, indices + sizes, indices)}});
 }
 

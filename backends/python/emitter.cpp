@@ -132,7 +132,7 @@ std::optional<Codes> Emitter::known_numbers(const Value& value) {
 Codes Emitter::numbers(const Value& value) {
   if (value.constant()) return element_literals(value.constant()->load());
   if (numbers_.contains(&value)) return numbers_.at(&value);
-  const int64_t count = product(value.shape()).value();
+  const int64_t count = std::ssize(value.elements());
   if (count == 1) return {number(value)};
   const Code flat = value.rank() == 1 ? tensor(value) : fill("{}.flatten()", {tensor(value)});
   const char* pattern = is_float(value.dtype()) ? "float({}[{}])" : "int({}[{}])";

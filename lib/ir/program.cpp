@@ -2,10 +2,14 @@
 
 #include "ir/builder.h"
 #include "support/hash_map.h"
+#include "support/text.h"
 
 namespace graphmill {
 
 Value& Program::add_input(std::string name, const Type& type) {
+  Shape sizes = type.has_rank() ? type.shape() : Shape();
+  std::erase_if(sizes, [](const Dim& size) { return !size.is_constant(); });
+  at("input " + quote(name), [&] { element_count(fixed(sizes)); });  // refuses absurd ones
   int axis = 0;
   Value& input = body_->add_input(type.is_list() ? with_fresh_symbols(type) : type.map_dims([&](const Dim& dim) {
     const std::string symbol = fmt::format("{}_dim{}", name, axis++);

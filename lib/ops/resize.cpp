@@ -8,6 +8,7 @@
 #include "ops/reduction.h"
 #include "ops/sampling.h"
 #include "ops/shaping.h"
+#include "support/numbers.h"
 
 // Sizes and coordinates are worked out in float32 and in onnxruntime's order of steps, since a rounding error decides
 // which element is the nearest.
@@ -42,7 +43,7 @@ std::optional<double> size_ratio(const Op& op, int64_t axis) {
 
 /// `size` times `scale`, rounded down.
 Dim scaled_size(const Dim& size, double scale) {
-  if (size.is_constant()) return static_cast<int64_t>(static_cast<float>(scale) * static_cast<float>(size.value()));
+  if (size.is_constant()) return truncated(static_cast<float>(scale) * static_cast<float>(size.value()));
   constexpr int64_t unit = 256;  // with a finer scale, the product may round
   return scale * unit == std::floor(scale * unit) ? size * static_cast<int64_t>(scale * unit) / unit : Dim::unknown();
 }
@@ -54,7 +55,7 @@ Dim resized_size(const Op& op, int64_t axis) {
   if (!scale) return Dim::unknown();
   require(*scale > 0 && *scale <= largest_dim, "cannot scale axis {} by {}", axis, *scale);
   if (op.has("scales") || *scale == 1) return scaled_size(size, *scale);
-  return size.is_constant() ? std::lround(static_cast<float>(*scale) * static_cast<float>(size.value()))
+  return size.is_constant() ? truncated(std::round(static_cast<float>(*scale) * static_cast<float>(size.value())))
                             : Dim::unknown();
 }
 

@@ -113,7 +113,9 @@ Expr broadcast_by_tile(Rewriter& op) {
   });
   if (reps == Shape(reps.size(), 1)) return x;
   if (std::ranges::none_of(reps, &Dim::is_unknown)) return tile(x, shape_value(op, reps));
-  const Ints ones(x.rank() - op->shape("shape")[0].value(), 1);
+  const int64_t given_rank = op->shape("shape")[0].value();
+  require(given_rank <= x.rank(), "a shape of {} sizes does not give {}", given_rank, op->result().type());
+  const Ints ones(x.rank() - given_rank, 1);
   const Expr given = cast_to(op["shape"], DType::Int64);
   const Expr wanted = ones.empty() ? given : concatenated({op.ints(ones), given}, 0);
   return tile(x, select(equal(shape(x), 1), wanted, 1));

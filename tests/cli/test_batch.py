@@ -217,7 +217,7 @@ def test_a_job_that_starts_again_for_a_large_weight_still_watches_its_model(grap
     (tmp_path / "jobs.json").write_text('{"jobs": [{"model": "model.onnx", "report": "report.json"}]}')
     for weight in (1e5, 2e5):
         text = "g (float[1, 128] x) => (float[1, 128] y) { y = MatMul(x, w) }"
-        onnx_model(text, w=np.full((128, 128), weight, np.float32))
+        onnx_model(text, w=np.diag(np.float32([1] * 127 + [weight])))
         graphmill("batch", "jobs.json")
         assert "starts again" in (tmp_path / "report.json").read_text()
-        assert graphmill.run("converted/model.mlpackage", {"x": np.ones((1, 128), "f")})["y"][0, 0] == 128 * weight
+        assert graphmill.run("converted/model.mlpackage", {"x": np.ones((1, 128), "f")})["y"][0, -1] == weight

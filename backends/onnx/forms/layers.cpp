@@ -5,6 +5,7 @@
 #include "ops/reduction.h"
 #include "ops/rotary.h"
 #include "ops/window.h"
+#include "support/numbers.h"
 #include "tensor/strided.h"
 
 // Reductions, and the layers of neural networks.
@@ -193,7 +194,7 @@ void add_layer_forms(Table& table) {
   });
   table.add(ops::lp_pool, [](const Op& op, int64_t opset) {
     require(op.real("p") == std::trunc(op.real("p")), "ONNX takes only a whole p");
-    return pool(op, "LpPool", opset).with("p", static_cast<int64_t>(op.real("p")), 2);
+    return pool(op, "LpPool", opset).with("p", truncated(op.real("p")), 2);
   });
 
   table.add(ops::batch_norm, batch_norm);

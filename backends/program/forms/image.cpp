@@ -1,6 +1,7 @@
 #include "backends/program/forms.h"
 #include "ops/resize.h"
 #include "ops/sampling.h"
+#include "support/numbers.h"
 
 namespace graphmill::to_coreml {
 namespace {
@@ -11,7 +12,7 @@ void set_whole_scales(Call& call) {
   for (const auto& [name, axis] : {std::pair{"scale_factor_height", -2}, {"scale_factor_width", -1}}) {
     const double scale = ops::resize_scale(*call, call->rank() + axis).value_or(0);
     require(scale >= 1 && scale == std::floor(scale), "Core ML needs a whole scale");
-    call.set(name, static_cast<int64_t>(scale));
+    call.set(name, truncated(scale));
   }
 }
 

@@ -7,7 +7,7 @@ namespace graphmill::to_coreml {
 namespace {
 
 Ints sliced_axes(const Op& op) {
-  return normal_axes(op.has("axes") ? op.ints("axes") : iota(0, op.shape("begin").at(0).value()), op.rank());
+  return normal_axes(op.has("axes") ? op.ints("axes") : iota(0, std::ssize(op.elements("begin"))), op.rank());
 }
 
 bool has_constant_bounds(const Op& op) { return op.is_constant("begin") && op.is_constant("end"); }

@@ -32,6 +32,8 @@ Exprs suppression(const Node& node) {
   const Expr boxes = turned(node.wide("boxes"));
   const Expr scores = turned(node.wide("scores"));
   require(!node.flag("per_class_suppression") || scores.dim(2) == 1, "per_class_suppression is not supported");
+  constexpr int64_t most_images = 4096;  // each gets ops of its own
+  require(boxes.dim(0).value() <= most_images, "a batch of more than {} is not supported", most_images);
   const Expr indices =
       stacked(map(iota(0, boxes.dim(0).value()),
                   [&](int64_t i) { return survivors(node, gathered(boxes, i, 0), gathered(scores, i, 0)); }),

@@ -4,6 +4,7 @@
 #include "ops/resize.h"
 #include "ops/sampling.h"
 #include "ops/shaping.h"
+#include "support/numbers.h"
 #include "support/text.h"
 
 namespace graphmill::from_program {
@@ -17,7 +18,7 @@ Attributes method(std::string_view mode, std::string_view coordinates, std::stri
 
 /// `sizes` are for the last axes.
 Expr resized(const Expr& x, const Expr& sizes, const Attributes& how, const Expr& roi = {}) {
-  return resize({x, {}, sizes, roi}, joined(how, {{"axes", iota(x.rank() - sizes.dim(0).value(), x.rank())}}));
+  return resize({x, {}, sizes, roi}, joined(how, {{"axes", iota(x.rank() - std::ssize(sizes->elements()), x.rank())}}));
 }
 
 Expr nearest(const Expr& x, const Expr& sizes) {
@@ -47,7 +48,7 @@ Expr scaled_sizes(const Node& node) {
   const auto scaled = [&](int64_t axis, std::string_view name) {
     const double factor = node.real(name, 1);
     require(factor > 0 && factor < largest_dim, "{} cannot be {}", name, factor);
-    if (factor == std::floor(factor)) return shape_value(node.builder(), {x.dim(axis) * static_cast<int64_t>(factor)});
+    if (factor == std::floor(factor)) return shape_value(node.builder(), {x.dim(axis) * truncated(factor)});
     return cast_to(cast_to(shape_value(node.builder(), {x.dim(axis)}), DType::Float32) * factor, DType::Int64);
   };
   return concatenated({scaled(-2, "scale_factor_height"), scaled(-1, "scale_factor_width")}, 0);

@@ -4,6 +4,7 @@
 #include "ops/algebra.h"
 #include "ops/positional.h"
 #include "ops/shaping.h"
+#include "support/numbers.h"
 
 namespace graphmill::from_program {
 namespace {
@@ -38,7 +39,7 @@ Expr reshape_like(const Node& node) {
     const Exprs entries = node.tuple(name);
     const std::optional<double> value = i < entries.size() ? entries[i]->scalar() : std::nullopt;
     if (!value) fail("{} needs a constant for each of ref_tensors", name);
-    return static_cast<int64_t>(*value);
+    return truncated(*value);
   };
   Exprs sizes;
   for (const Expr& other : node.tuple("ref_tensors")) {
