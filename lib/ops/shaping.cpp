@@ -20,7 +20,10 @@ OpDef view(OpDef def) {
 Expr by_reshape(Rewriter& op) { return reshaped(op["x"], op->result().shape()); }
 
 Shape sizes_in(const Op& op, std::string_view operand) {
+  constexpr int64_t highest_rank = 4096;
   expect_rank(op, operand, 1);
+  const Dim& rank = op.shape(operand)[0];
+  require(!surely_at_most(highest_rank + 1, rank), "{} asks for a rank of {}", operand, rank);
   return op.elements(operand);
 }
 
@@ -113,9 +116,7 @@ Expr broadcast_by_tile(Rewriter& op) {
   });
   if (reps == Shape(reps.size(), 1)) return x;
   if (std::ranges::none_of(reps, &Dim::is_unknown)) return tile(x, shape_value(op, reps));
-  const int64_t given_rank = op->shape("shape")[0].value();
-  require(given_rank <= x.rank(), "a shape of {} sizes does not give {}", given_rank, op->result().type());
-  const Ints ones(x.rank() - given_rank, 1);
+  const Ints ones(x.rank() - op->shape("shape")[0].value(), 1);
   const Expr given = cast_to(op["shape"], DType::Int64);
   const Expr wanted = ones.empty() ? given : concatenated({op.ints(ones), given}, 0);
   return tile(x, select(equal(shape(x), 1), wanted, 1));

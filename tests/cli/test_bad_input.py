@@ -29,11 +29,11 @@ def test_a_constant_index_before_the_start_does_not_come_round_again(graphmill, 
     assert f"the index {index} is out of range" in graphmill("convert", model, status=1).stderr
 
 
-def test_a_long_shape_is_not_spelled_out(graphmill, onnx_model):
-    model = onnx_model(f"g (int64[{2**40}] x) => (float[1, 2] y) {{ y = ConstantOfShape(x) }}")
-    assert "needs a short list of integers" in graphmill("convert", model, "--to", "pytorch", status=1).stderr
-    model = onnx_model(f"g (int64[{2**30}] x) => (float[1, 2] y) {{ y = ConstantOfShape(x) }}")
-    assert "does not give" in graphmill("convert", model, status=1).stderr
+@pytest.mark.parametrize("backend", ["program", "pytorch"])
+@pytest.mark.parametrize("node", ["ConstantOfShape(sizes)", "Reshape(x, sizes)"])
+def test_a_long_shape_is_not_spelled_out(graphmill, onnx_model, node, backend):
+    model = onnx_model(f"g (float[2] x, int64[{2**30}] sizes) => (float[1, 2] y) {{ y = {node} }}")
+    assert str(2**30) in graphmill("convert", model, "--to", backend, status=1).stderr
 
 
 def test_a_pattern_of_optional_ops_does_not_double_with_each(graphmill, tmp_path):
