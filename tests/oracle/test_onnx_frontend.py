@@ -199,3 +199,15 @@ def test_json_with_sorted_keys(graphmill, onnx_model, tmp_path):
 def test_wrong_files_are_named(graphmill, tmp_path, content, words):
     (tmp_path / "model.onnx").write_bytes(content)
     assert words in graphmill("inspect", "model.onnx", status=1).stderr
+
+
+def test_external_data_past_4_gb(graphmill, onnx_model, tmp_path):
+    weight, offset = random_floats(40, 30), 5 * 2**30 + 8
+    with (tmp_path / "weights").open("wb") as file:  # a hole takes no room
+        file.seek(offset)
+        file.write(weight.tobytes())
+    model = onnx.load(onnx_model("g (float[30] x) => (y) { y = Mul(x, w) }", w=weight))
+    onnx.external_data_helper.set_external_data(model.graph.initializer[0], "weights", offset, weight.nbytes)
+    model.graph.initializer[0].ClearField("raw_data")
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    assert np.array_equal(graphmill.run("model.onnx", {"x": np.ones(30, np.float32)})["y"], weight)
