@@ -21,7 +21,7 @@ Value::Value(const Constant& constant)
     : constant_(std::make_unique<Constant>(constant)), type_(constant.dtype(), to_shape(constant.shape())) {}
 
 void Value::set_type(Type type, std::optional<Shape> elements) {
-  const auto as_type = [](const auto& dims) { return dims ? Type(DType::Int64, *dims) : Type(); };
+  const auto as_type = [](const auto& dims) { return dims ? Type(DType::Int64, Shape(*dims)) : Type(); };
   const bool looks_the_same = type == type_ && as_type(elements) == as_type(elements_);
   type_ = std::move(type);  // even then, since its symbols may have other bounds
   elements_ = elements ? std::make_unique<Shape>(std::move(*elements)) : nullptr;

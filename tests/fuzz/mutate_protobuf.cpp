@@ -54,9 +54,8 @@ std::string scrambled(std::string bytes, std::size_t growth) {
 }
 
 int64_t awkward_number(std::mt19937& random) {
-  const int64_t base =
-      picked(Ints{0, 0, 0, 4, 16, 1 << 16, INT32_MAX, INT64_MAX / 2, INT64_MAX - 3}, {int64_t(random() % 9)})[0];
-  const int64_t magnitude = base + static_cast<int64_t>(random() % 4);
+  const Ints bases{0, 0, 0, 4, 16, 1 << 16, INT32_MAX, INT64_MAX / 2, INT64_MAX - 3};
+  const int64_t magnitude = bases[random() % bases.size()] + static_cast<int64_t>(random() % 4);
   return random() % 4 == 0 ? -magnitude - 1 : magnitude;
 }
 
@@ -68,7 +67,7 @@ std::string mutated(const std::string& message, std::mt19937& random) {
   const auto chosen = std::ranges::max({pick(), pick()}, {}, [](const auto& field) { return field->payload.size(); });
   switch (random() % 24) {
     case 0: fields.erase(pick()); break;
-    case 1: fields.push_back(Field(*pick())); break;
+    case 1: fields.push_back(*pick()); break;
     case 2: std::iter_swap(pick(), pick()); break;
     default:
       if (chosen->kind() == wire::Kind::Varint) {
