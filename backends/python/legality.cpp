@@ -2,8 +2,11 @@
 
 #include "backends/python/lowering.h"
 #include "backends/python/statements.h"
+#include "ir/fold.h"
 #include "ir/rewriter.h"
 #include "ops/algebra.h"
+#include "ops/reduction.h"
+#include "ops/shaping.h"
 
 namespace graphmill::python {
 namespace {
@@ -19,6 +22,16 @@ std::optional<DType> data_type(const Op& op) {
 }
 
 bool is_empty(const Value* value) { return value && value->type().is_fixed() && contains(value->shape(), 0); }
+
+bool is_extreme_of_nothing(const Op& op) {
+  return (op.is(ops::reduce_max) || op.is(ops::reduce_min)) && is_empty(op.operand("x")) && !op.is_constant("axes");
+}
+
+/// Whatever the axes turn out to be, each element is that of the whole, and a sum has the right shape.
+Expr extreme_of_nothing(Rewriter& op) {
+  const Expr sum = ops::reduce_sum({cast_to(op["x"], DType::Float32), op["axes"]}, op->attributes());
+  return ops::broadcast_to(compute(op->def(), {Tensor(op->dtype(), {0})})[0].reshaped({}), ops::shape(sum));
+}
 
 /// Frameworks refuse to reduce nothing, among other things. But an empty tensor is a constant, so such ops fold.
 bool is_settled_by_emptiness(const Op& op) {
@@ -46,7 +59,8 @@ std::string objection(const Dialect& dialect, const Op& op) {
       return fmt::format("{} has no {} tensors", title, value->dtype());
   }
   if (statement_rule(op)) return "";
-  if (is_settled_by_emptiness(op)) return fmt::format("{} may refuse an empty tensor", title);
+  if (is_settled_by_emptiness(op) || is_extreme_of_nothing(op))
+    return fmt::format("{} may refuse an empty tensor", title);
   const auto rule = dialect.rules.find(&op.def());
   if (rule == dialect.rules.end()) return fmt::format("{} has no {}", title, op.name());
   if (const std::optional<DType> dtype = data_type(op); dtype && !dialect.computes(op.def(), *dtype))
@@ -89,6 +103,7 @@ Legality legality_of(Dialect dialect) {
   const auto lower = [shared](Rewriter& op) -> Exprs {
     if (statement_rule(*op) || (op->result_count() > 0 && op->result().type().is_list())) return {};
     if (is_settled_by_emptiness(*op)) return without_empty_tensors(op);
+    if (is_extreme_of_nothing(*op)) return extreme_of_nothing(op);
     const Exprs results = widened(*shared, op);
     return results.empty() ? in_plainer_ops(op) : results;
   };

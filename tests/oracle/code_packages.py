@@ -233,6 +233,14 @@ class CodePackageTests:
             start = {"n": np.array(trips), "go": np.array(goes), "a": random_floats(2), "b": random_floats(2, seed=1)}
             self.assert_like_onnxruntime(model, path, **start)
 
+    def test_an_extreme_of_nothing_along_axes_given_at_run_time(self, package):
+        ports = "input %x: fp32[2, 0, 3]\ninput %axes: int64[1]"
+        ops = "%high = reduce_max(%x, axes=%axes)\n%low = reduce_min(%x, axes=%axes, keep_dims=true)"
+        model, x = package(f"mil 1\n{ports}\n{ops}\noutput %high\noutput %low").load(), np.zeros((2, 0, 3), "f")
+        for axis in (1, 2):
+            expected = [x.max(axis, initial=-np.inf), x.min(axis, initial=np.inf, keepdims=True)]
+            self.assert_gives(model, [x, [axis]], expected)
+
     def test_a_long_graph_is_written_and_runs(self, package):
         steps = [f"%v{i + 1} = {'add' if i % 2 else 'sub'}(%v{i}, %v{i // 2})" for i in range(2000)]
         module = package("\n".join(["mil 1", "input %v0: int32[1]", *steps, "output %v2000"]))
