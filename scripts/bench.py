@@ -72,7 +72,7 @@ class Bench:
         seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode != 0:
-            raise SystemExit(f"failed: {' '.join(words)}")
+            raise subprocess.CalledProcessError(process.returncode, words)
         return Cost(seconds, usage.ru_maxrss * 1024 / 1e6)
 
     def again(self, command: Command) -> Cost:
@@ -112,16 +112,22 @@ def weights(bench: Bench, sizes: Sequence[str]) -> Iterator[Row]:
 
 def peers(bench: Bench, names: Sequence[str]) -> Iterator[Row]:
     yield "model", "to onnx", "onnxslim", "speed-up", "to program", "onnx2coreml", "speed-up"
-    figures = json.loads((TOOLS / "peers.json").read_text())
-    for name in names or figures:
+    for name in names or json.loads((TOOLS / "peers.json").read_text()):
         model = bench.model("zoo", name)
-        pairs = [(convert(model, "onnx"), [bench.peer("onnxslim"), model, "out.onnx"])]
-        if figures[name]["onnx2coreml_ops"]:
-            pairs += [(convert(model, "program"), [bench.peer("onnx2coreml"), "convert", model, "-o", "out.mlpackage"])]
         cells = [name]
-        for ours, theirs in (bench.compare(*pair) for pair in pairs):
-            cells += [f"{ours.seconds:.3f} s", f"{theirs.seconds:.2f} s", f"{theirs.seconds / ours.seconds:.0f}"]
-        yield cells + [""] * (7 - len(cells))
+        for to, peer in (
+            ("onnx", [bench.peer("onnxslim"), model, "out.onnx"]),
+            ("program", [bench.peer("onnx2coreml"), "convert", model, "-o", "out.mlpackage"]),
+        ):
+            try:
+                ours, theirs = bench.compare(convert(model, to), peer)
+            except subprocess.CalledProcessError as error:
+                if error.cmd[0] == str(GRAPHMILL):
+                    raise
+                cells += ["", "refuses", ""]
+            else:
+                cells += [f"{ours.seconds:.3f} s", f"{theirs.seconds:.2f} s", f"{theirs.seconds / ours.seconds:.0f}"]
+        yield cells
 
 
 def graphs(bench: Bench, backends: Sequence[str]) -> Iterator[Row]:
