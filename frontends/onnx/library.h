@@ -9,8 +9,7 @@
 
 namespace graphmill::from_onnx {
 
-/// The body that the ONNX library gives this node, if it has one, with the op's defaults as its own. The first call
-/// makes the library register all its schemas, which takes longer than converting a small model.
+/// The body that the ONNX library gives this node, if it has one, with the op's defaults as its own.
 std::optional<onnx::FunctionProto> library_function(OnnxSchemas& schemas, const onnx::NodeProto& node, int64_t opset,
                                                     const Types& inputs);
 

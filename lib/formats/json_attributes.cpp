@@ -8,8 +8,14 @@ namespace {
 
 bool is_whole(const JsonNode& node) { return node.kind() == JsonNode::Kind::Number && parse_integer(node.text()); }
 
+/// 0 and 1 serve too.
+bool read_flag(const JsonNode& node) {
+  const std::optional<int64_t> number = parse_integer(trim(node.text()));
+  return number == 0 || number == 1 ? number == 1 : node.boolean();
+}
+
 Attribute read_like(const JsonNode& node, const Attribute& example) {
-  if (example.get_if<bool>()) return node.blame([&] { return read_elements(node, DType::Bool).item<bool>(); });
+  if (example.get_if<bool>()) return read_flag(node);
   if (example.get_if<int64_t>()) return node.integer();
   if (example.get_if<double>()) return node.real();
   if (example.get_if<std::string>()) return node.string();

@@ -125,3 +125,15 @@ def relu(source="x", **keys):
 def test_an_error_gives_its_place(graphmill, graph, ops, keys, message):
     error = graphmill("inspect", graph(*ops, **keys), status=1).stderr
     assert re.search(rf"^error: g\.json:\d+:\d+: .*{message}", error), error
+
+
+@pytest.mark.parametrize(("flag", "shape"), [(True, [1]), (1, [1]), ("0", []), (2, None), ([True], None)])
+def test_a_flag_is_one_truth_value(graphmill, tmp_path, flag, shape):
+    op = {"op": "reduce_sum", "inputs": {"x": "x"}, "attributes": {"keep_dims": flag}, "outputs": ["y"]}
+    ports = {"inputs": [{"name": "x", "dtype": "fp32", "shape": [2]}], "outputs": ["y"]}
+    (tmp_path / "flag.json").write_text(json.dumps({"graphmill": 1, "ops": [op], **ports}))
+    done = graphmill("inspect", "flag.json", "--json", status=int(shape is None))
+    if shape is None:
+        assert done.stderr.count("attributes.keep_dims") == 1
+    else:
+        assert json.loads(done.stdout)["outputs"][0]["shape"] == shape
