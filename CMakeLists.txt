@@ -18,14 +18,21 @@ graphmill_layer(lib/formats PUBLIC lib_ir PRIVATE nlohmann_json::nlohmann_json O
 graphmill_layer(lib/ops PUBLIC lib_ir)
 graphmill_layer(lib/eval PUBLIC lib_ops)
 graphmill_layer(lib/rewrite PUBLIC lib_eval PRIVATE absl::function_ref)
-graphmill_layer(lib/pipeline PUBLIC lib_rewrite lib_formats PRIVATE re2::re2)
-graphmill_layer(lib/convert PUBLIC lib_pipeline PRIVATE re2::re2)
+graphmill_layer(lib/lower PUBLIC lib_rewrite)
+
+graphmill_layer(lib/import PUBLIC lib_rewrite lib_formats)
+
+graphmill_layer(lib/pipeline PUBLIC lib_lower lib_formats PRIVATE re2::re2)
+graphmill_layer(lib/verify PUBLIC lib_pipeline)
+graphmill_layer(lib/convert PUBLIC lib_verify lib_import PRIVATE re2::re2)
 
 graphmill_layer(frontends PUBLIC lib_convert PRIVATE coreml_proto nlohmann_json::nlohmann_json ONNX::onnx)
 
 graphmill_layer(passes PUBLIC lib_convert PRIVATE re2::re2)
 
 graphmill_layer(backends PUBLIC lib_convert PRIVATE coreml_proto nlohmann_json::nlohmann_json ONNX::onnx)
+
+graphmill_layer(lib/api PUBLIC frontends passes backends)
 
 target_compile_definitions(lib_support PRIVATE GRAPHMILL_VERSION="${PROJECT_VERSION}")
 target_compile_definitions(lib_tensor PRIVATE GRAPHMILL_BLAS="${GRAPHMILL_BLAS}")

@@ -18,6 +18,9 @@ dependencies:
   - nlohmann_json
   - openblas
   - re2
+  - reproc-cpp
+  - simdutf
+  - spdlog
   - tbb-devel
   - unordered_dense
   - xxhash

@@ -17,11 +17,15 @@ LEVELS = [
     ["lib/ops"],
     ["lib/eval"],
     ["lib/rewrite"],
+    ["lib/lower"],
+    ["lib/import"],
     ["lib/pipeline"],
+    ["lib/verify"],
     ["lib/convert"],
+    ["lib/batch"],
     ["frontends", "passes", "backends"],
+    ["lib/api"],
     ["apps"],
-    ["include"],
     ["tests", "examples"],
 ]
 

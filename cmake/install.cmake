@@ -22,17 +22,17 @@ endif()
 
 add_library(library INTERFACE)
 set_target_properties(library PROPERTIES EXPORT_NAME graphmill)
-target_link_libraries(library INTERFACE builtins)
+target_link_libraries(library INTERFACE lib_api)
 target_compile_features(library INTERFACE cxx_std_20)
-target_include_directories(library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+target_include_directories(library INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
                            $<INSTALL_INTERFACE:include> $<INSTALL_INTERFACE:include/graphmill>)
 add_library(graphmill::graphmill ALIAS library)
 
-install(TARGETS library builtins frontends passes backends lib_convert lib_pipeline lib_rewrite lib_eval lib_ops
-                lib_formats lib_ir lib_tensor lib_support coreml_proto events_proto
-        EXPORT targets DESTINATION ${bundle} COMPONENT library)
-install(DIRECTORY lib/ include/graphmill/ DESTINATION include/graphmill COMPONENT library FILES_MATCHING PATTERN *.h)
-install(FILES apps/graphmill/builtins.h DESTINATION include/graphmill/apps/graphmill COMPONENT library)
+get_property(layers GLOBAL PROPERTY graphmill_layers)
+install(TARGETS library ${layers} coreml_proto events_proto EXPORT targets DESTINATION ${bundle} COMPONENT library)
+include(${CMAKE_CURRENT_LIST_DIR}/moved_headers.cmake)
+install(DIRECTORY lib/ ${PROJECT_BINARY_DIR}/include/graphmill/ DESTINATION include/graphmill COMPONENT library
+        FILES_MATCHING PATTERN *.h)
 install(EXPORT targets NAMESPACE graphmill:: DESTINATION lib/cmake/graphmill COMPONENT library)
 write_basic_package_version_file(graphmill-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES cmake/graphmill-config.cmake cmake/dependencies.cmake ${PROJECT_BINARY_DIR}/graphmill-config-version.cmake

@@ -1,4 +1,4 @@
-# Lists each version of each of ONNX's ops, with the library's function that defines it, for lib/formats/onnx_schemas.cpp.
+# Lists each version of each of ONNX's ops, with the library's function that defines it, for lib/formats/onnx/schemas.cpp.
 find_file(GRAPHMILL_OPERATOR_SETS onnx/defs/operator_sets.h HINTS ${ONNX_DIR}/../../../include REQUIRED)
 set(declaration "^class ONNX_OPERATOR_SET_SCHEMA_CLASS_NAME\\(Onnx, ([0-9]+), ([A-Za-z0-9]+)\\).*")
 file(STRINGS ${GRAPHMILL_OPERATOR_SETS} versions REGEX ${declaration})

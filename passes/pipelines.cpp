@@ -47,7 +47,7 @@ Recipe::Passes fusion_into_layers() {
 }
 
 Recipe::Passes in_turn(const std::vector<Recipe::Passes>& groups) {
-  return std::accumulate(groups.begin(), groups.end(), Recipe::Passes(), joined<Mention>);
+  return std::accumulate(groups.begin(), groups.end(), Recipe::Passes(), joined<PassRef>);
 }
 
 }  // namespace

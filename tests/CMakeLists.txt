@@ -2,7 +2,7 @@ find_package(Catch2 3 REQUIRED)
 
 file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE builtins ONNX::onnx Catch2::Catch2WithMain)
+target_link_libraries(unit_tests PRIVATE lib_api ONNX::onnx Catch2::Catch2WithMain)
 target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(unit_tests PRIVATE -O0)
 target_precompile_headers(unit_tests PRIVATE
@@ -12,7 +12,7 @@ add_test(NAME unit COMMAND unit_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 # Each text file in passes/ tests the pass that it is named after.
 add_executable(pass_check tools/pass_check.cpp)
-target_link_libraries(pass_check PRIVATE builtins)
+target_link_libraries(pass_check PRIVATE lib_api)
 graphmill_outer_layer(pass_check)
 file(GLOB pass_tests CONFIGURE_DEPENDS passes/*.mil)
 foreach(file IN LISTS pass_tests)
@@ -23,9 +23,9 @@ endforeach()
 add_subdirectory(fuzz)
 
 add_executable(write_reference tools/write_reference.cpp)
-target_link_libraries(write_reference PRIVATE builtins ONNX::onnx)
+target_link_libraries(write_reference PRIVATE lib_api ONNX::onnx)
 target_compile_options(write_reference PRIVATE -O0)
-add_test(NAME reference_pages COMMAND write_reference ${PROJECT_SOURCE_DIR}/docs --check)
+add_test(NAME reference_pages COMMAND write_reference ${PROJECT_SOURCE_DIR}/docs/reference --check)
 
 # Each Python file is one test. `./dev test` sets GRAPHMILL_PYTHON to a Python with the packages of environment.yml.
 file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cli/test_*.py oracle/test_*.py)

@@ -1,11 +1,7 @@
 graphmill_layer(apps/graphmill/commands PUBLIC lib_convert PRIVATE CLI11::CLI11)
 
-add_library(builtins STATIC builtins.cpp)
-target_link_libraries(builtins PUBLIC frontends passes backends)
-graphmill_outer_layer(builtins)
-
 add_executable(graphmill main.cpp)
-target_link_libraries(graphmill PRIVATE builtins apps_graphmill_commands)
+target_link_libraries(graphmill PRIVATE lib_api apps_graphmill_commands)
 graphmill_outer_layer(graphmill)
 
 if(NOT GRAPHMILL_SANITIZE) # which has an allocator of its own

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "apps/graphmill/builtins.h"
+#include "api/builtins.h"
 #include "apps/graphmill/commands/command_line.h"
 
 namespace {

@@ -1,8 +1,8 @@
 #include "convert/backend.h"
 
-#include "formats/json_attributes.h"
-#include "formats/json_graph.h"
-#include "formats/safetensors.h"
+#include "formats/json/attributes.h"
+#include "formats/json/graph.h"
+#include "formats/tensors/safetensors.h"
 #include "support/hash_map.h"
 #include "support/text.h"
 

@@ -1,6 +1,6 @@
 #include "convert/backend.h"
 
-#include "formats/safetensors.h"
+#include "formats/tensors/safetensors.h"
 #include "ir/text/printer.h"
 
 namespace graphmill {

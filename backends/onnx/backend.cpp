@@ -2,7 +2,7 @@
 
 #include "backends/onnx/lower.h"
 #include "backends/onnx/model.h"
-#include "formats/onnx_model.h"
+#include "formats/onnx/model.h"
 
 namespace graphmill {
 namespace to_onnx {

@@ -1,6 +1,6 @@
 #include "backends/onnx/form.h"
 
-#include "formats/tensor_proto.h"
+#include "formats/onnx/tensor_proto.h"
 #include "tensor/deferred.h"
 
 namespace graphmill::to_onnx {

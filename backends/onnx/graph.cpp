@@ -1,7 +1,7 @@
 #include "backends/onnx/graph.h"
 
-#include "formats/onnx_type.h"
-#include "formats/tensor_proto.h"
+#include "formats/onnx/tensor_proto.h"
+#include "formats/onnx/type.h"
 #include "support/hash_map.h"
 #include "support/text.h"
 #include "support/unique_names.h"

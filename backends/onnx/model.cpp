@@ -1,9 +1,9 @@
 #include "backends/onnx/model.h"
 
 #include "backends/onnx/graph.h"
-#include "formats/onnx_model.h"
-#include "formats/tensor_proto.h"
-#include "formats/wire_format.h"
+#include "formats/binary/wire_format.h"
+#include "formats/onnx/model.h"
+#include "formats/onnx/tensor_proto.h"
 #include "support/text.h"
 #include "support/version.h"
 #include "tensor/stream.h"

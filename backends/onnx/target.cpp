@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "formats/onnx_model.h"
-#include "formats/tensor_proto.h"
+#include "formats/onnx/model.h"
+#include "formats/onnx/tensor_proto.h"
 #include "support/text.h"
 
 namespace graphmill::to_onnx {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/onnx/form.h"
-#include "formats/onnx_schemas.h"
+#include "formats/onnx/schemas.h"
 
 namespace graphmill::to_onnx {
 

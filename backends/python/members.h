@@ -4,7 +4,7 @@
 
 #include "backends/python/dialect.h"
 #include "backends/python/statement.h"
-#include "formats/safetensors.h"
+#include "formats/tensors/safetensors.h"
 #include "support/unique_names.h"
 
 namespace graphmill::python {

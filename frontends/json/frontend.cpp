@@ -1,6 +1,6 @@
 #include "convert/frontend.h"
 
-#include "formats/json_graph.h"
+#include "formats/json/graph.h"
 #include "frontends/json/reader.h"
 
 namespace graphmill {
@@ -18,7 +18,8 @@ bool recognises(const Path& model, std::string_view head) {
 Program load(const Path& model, InputShapes& shapes, const Context& context) {
   const JsonNode graph = JsonNode::read(model, ExitStatus::BadModel);
   const auto version = graph.find("graphmill");
-  if (!version) graph.fail("this is not a graph: it lacks \"graphmill\": {} (docs/json-graphs.md)", json_graph_version);
+  if (!version)
+    graph.fail("this is not a graph: it lacks \"graphmill\": {} (docs/reference/json-graphs.md)", json_graph_version);
   if (version->integer() != json_graph_version) {
     version->fail("this release reads version {} of the format, not {}", json_graph_version, version->integer());
   }

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/json.h"
+#include "formats/json/node.h"
 
 namespace graphmill::from_json {
 

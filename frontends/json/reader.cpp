@@ -2,8 +2,8 @@
 
 #include <ranges>
 
-#include "formats/json_attributes.h"
-#include "formats/json_graph.h"
+#include "formats/json/attributes.h"
+#include "formats/json/graph.h"
 #include "frontends/json/outline.h"
 #include "ir/builder.h"
 #include "support/text.h"

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "convert/input_shapes.h"
-#include "formats/json.h"
-#include "formats/safetensors.h"
+#include "formats/json/node.h"
+#include "formats/tensors/safetensors.h"
+#include "import/input_shapes.h"
 
 namespace graphmill::from_json {
 

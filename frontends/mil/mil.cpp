@@ -1,7 +1,7 @@
 #include "convert/frontend.h"
 
-#include "formats/safetensors.h"
-#include "formats/text_file.h"
+#include "formats/tensors/safetensors.h"
+#include "formats/text/text_file.h"
 #include "ir/text/parser.h"
 
 namespace graphmill {

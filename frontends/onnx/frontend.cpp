@@ -1,7 +1,7 @@
 #include "convert/frontend.h"
 
-#include "formats/onnx_model.h"
-#include "formats/onnx_type.h"
+#include "formats/onnx/model.h"
+#include "formats/onnx/type.h"
 #include "frontends/onnx/scope.h"
 #include "frontends/onnx/serialisation.h"
 #include "frontends/onnx/wrong_files.h"

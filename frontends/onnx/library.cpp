@@ -2,7 +2,7 @@
 
 #include <onnx/defs/schema.h>
 
-#include "formats/onnx_type.h"
+#include "formats/onnx/type.h"
 #include "support/text.h"
 
 namespace graphmill::from_onnx {

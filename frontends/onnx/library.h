@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "formats/onnx_schemas.h"
+#include "formats/onnx/schemas.h"
 #include "ir/type.h"
 
 namespace graphmill::from_onnx {

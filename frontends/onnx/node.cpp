@@ -1,7 +1,7 @@
 #include "frontends/onnx/node.h"
 
-#include "formats/onnx_type.h"
-#include "formats/tensor_proto.h"
+#include "formats/onnx/tensor_proto.h"
+#include "formats/onnx/type.h"
 #include "frontends/onnx/scope.h"
 #include "support/text.h"
 

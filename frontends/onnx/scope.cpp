@@ -1,7 +1,7 @@
 #include "frontends/onnx/scope.h"
 
-#include "formats/onnx_model.h"
-#include "formats/onnx_type.h"
+#include "formats/onnx/model.h"
+#include "formats/onnx/type.h"
 #include "frontends/onnx/library.h"
 #include "ops/math.h"
 #include "support/hash_map.h"

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "formats/onnx_schemas.h"
+#include "formats/onnx/schemas.h"
 #include "frontends/onnx/order.h"
 #include "frontends/onnx/table.h"
 #include "frontends/onnx/weights.h"

@@ -5,7 +5,7 @@
 #include <google/protobuf/text_format.h>
 #include <onnx/defs/parser.h>
 
-#include "formats/text_file.h"
+#include "formats/text/text_file.h"
 #include "frontends/onnx/wire.h"
 #include "support/error.h"
 #include "support/lists.h"

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "formats/tensor_proto.h"
+#include "formats/onnx/tensor_proto.h"
 #include "frontends/onnx/wire.h"
 #include "support/text.h"
 #include "tensor/deferred.h"

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "formats/wire_format.h"
+#include "formats/binary/wire_format.h"
 #include "support/error.h"
 
 namespace graphmill::from_onnx {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "lower/legalise.h"
 #include "pipeline/recipe.h"
-#include "rewrite/legalise.h"
 #include "support/file.h"
 
 namespace graphmill {

@@ -1,7 +1,7 @@
 #include "convert/convert.h"
 
+#include "convert/check.h"
 #include "convert/overwrite.h"
-#include "convert/verify/verify.h"
 #include "ir/text/printer.h"
 #include "ir/verifier.h"
 #include "pipeline/pipeline_file.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "convert/input_shapes.h"
+#include "import/input_shapes.h"
 #include "pipeline/recipe.h"
 #include "support/file.h"
 

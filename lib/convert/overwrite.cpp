@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "formats/json.h"
-#include "formats/json_writer.h"
-#include "formats/mlpackage.h"
+#include "formats/coreml/package.h"
+#include "formats/json/node.h"
+#include "formats/json/writer.h"
 #include "support/fingerprint.h"
 #include "support/text.h"
 

@@ -1,7 +1,7 @@
 #include "convert/registry.h"
 
-#include "convert/verify/verifier.h"
 #include "ops/table.h"
+#include "verify/differential_test.h"
 
 namespace graphmill {
 

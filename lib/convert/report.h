@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "convert/verify/verification.h"
 #include "pipeline/pass_pipeline.h"
 #include "support/file.h"
+#include "verify/findings.h"
 
 namespace graphmill {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "convert/report.h"
-#include "formats/json_writer.h"
+#include "formats/json/writer.h"
 
 // A report for people, and for programs.
 namespace graphmill {

@@ -19,7 +19,7 @@ Recipe::Option parse_pass_option(const std::string& word) {
 /// In a backend's stage, the name of a pipeline stands for its passes.
 Recipe::Passes spelled_out(const Recipe::Passes& stage, const Registry& registry) {
   Recipe::Passes passes;
-  for (const Mention& mention : stage) {
+  for (const PassRef& mention : stage) {
     const Recipe* pipeline = registry.pipelines.find(mention.name);
     passes = joined(passes, pipeline ? pipeline->passes : Recipe::Passes{mention});
   }

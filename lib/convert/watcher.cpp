@@ -2,7 +2,7 @@
 
 #include <re2/re2.h>
 
-#include "formats/event_file.h"
+#include "formats/tensorboard/event_file.h"
 #include "ops/debug.h"
 #include "support/text.h"
 

@@ -63,7 +63,8 @@ class Interpreter {
   Data evaluate(const Op& op, const Data& operands) {
     const OpDef& def = op.def();
     count_step();
-    require(!def.is_opaque(), "has no definition, so it cannot be run; replace it with a rule (docs/rules.md)");
+    require(!def.is_opaque(),
+            "has no definition, so it cannot be run; replace it with a rule (docs/reference/rules.md)");
     if (def.execute)
       return def.execute(op, operands, [this](const Block& block, const Data& inputs) { return run(block, inputs); });
 

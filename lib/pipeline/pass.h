@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "lower/objection.h"
 #include "pipeline/settings.h"
 #include "rewrite/pattern.h"
 #include "support/file.h"
@@ -19,7 +20,7 @@ struct Context {
   const Settings& flags;
   /// Why the backend cannot write an op as it stands; empty if it can. A pass that runs after `legalise` asks it about
   /// what it builds.
-  std::function<std::string(const Op&)> objection = [](const Op&) { return std::string(); };
+  std::function<Objection(const Op&)> objection = [](const Op&) { return Objection(); };
   bool is_after_legalise = false;
   /// A frontend tells of each file that it reads besides the model, so that no output replaces it and `batch` sees it
   /// change.

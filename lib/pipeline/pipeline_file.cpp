@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "formats/json.h"
-#include "formats/json_attributes.h"
+#include "formats/json/attributes.h"
+#include "formats/json/node.h"
 #include "pipeline/rules.h"
 
 namespace graphmill {
@@ -11,7 +11,7 @@ namespace {
 
 constexpr int file_version = 1;
 
-Mention mention(const JsonNode& node) { return {node.string(), node.place()}; }
+PassRef mention(const JsonNode& node) { return {node.string(), node.place()}; }
 
 std::vector<JsonNode> listed(const JsonNode& node, std::string_view key) {
   const std::optional<JsonNode> list = node.find(key);
@@ -87,8 +87,8 @@ class Reader {
     }
     node->check_keys({"extends", "passes", "skip", "insert", "options"});
     if (const std::optional<Recipe> base = start(*node, file.parent_path())) {
-      passes = map(base->passes, [&](const Mention& pass) {
-        return Mention(pass.name, pass.place.empty() ? node->place() : pass.place);
+      passes = map(base->passes, [&](const PassRef& pass) {
+        return PassRef(pass.name, pass.place.empty() ? node->place() : pass.place);
       });
       recipe.insertions = joined(recipe.insertions, base->insertions);
       recipe.options = joined(recipe.options, base->options);

@@ -5,7 +5,7 @@
 #include "pipeline/plan.h"
 #include "support/file.h"
 
-// Pipeline files are described in docs/pipelines.md.
+// Pipeline files are described in docs/reference/pipelines.md.
 namespace graphmill {
 
 /// The pipeline of that name, or else the one in that file. A fault is a usage error.

@@ -7,7 +7,7 @@ namespace graphmill {
 namespace {
 
 template <class Work>
-decltype(auto) at_mention(const Mention& mention, const Work& work) {
+decltype(auto) at_mention(const PassRef& mention, const Work& work) {
   return mention.place.empty() ? work() : at(mention.place, work);
 }
 
@@ -21,14 +21,14 @@ class Resolver {
                list(recipe.backend.value_or(defaults_->backend))};
     keep_required_passes();
     std::set<const Pass*> left_out;
-    for (const Mention& mention : defaults_->main) {
+    for (const PassRef& mention : defaults_->main) {
       if (!is_in(stage(Stage::Main), &find(mention))) left_out.insert(&find(mention));
     }
-    for (const Mention& mention : defaults_->skips) left_out.insert(&find(mention));
+    for (const PassRef& mention : defaults_->skips) left_out.insert(&find(mention));
     for (const Recipe::Insertion& insertion : recipe.insertions) insert(insertion);
 
     std::set<const Pass*> skipped;
-    for (const Mention& mention : recipe.skips) {
+    for (const PassRef& mention : recipe.skips) {
       if (&find(mention) == &defaults_->legalise) at_mention(mention, [] { fail_usage("legalise cannot be skipped"); });
       skipped.insert(&find(mention));
     }
@@ -57,7 +57,7 @@ class Resolver {
 
   Entries& stage(Stage which) { return stages_[static_cast<std::size_t>(which)]; }
 
-  const Pass& find(const Mention& mention) const {
+  const Pass& find(const PassRef& mention) const {
     constexpr std::string_view prefix = "common::";  // as coremltools spells it
     std::string name = lower_case(mention.name);
     if (name.starts_with(prefix)) name.erase(0, prefix.size());
@@ -66,7 +66,7 @@ class Resolver {
   }
 
   Entries list(const Recipe::Passes& mentions) const {
-    return map(mentions, [&](const Mention& mention) { return Entry{&find(mention), !mention.place.empty()}; });
+    return map(mentions, [&](const PassRef& mention) { return Entry{&find(mention), !mention.place.empty()}; });
   }
 
   /// Whatever the user lists, the result must be valid.

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/json_writer.h"
+#include "formats/json/writer.h"
 #include "pipeline/catalogue.h"
 #include "pipeline/pass.h"
 
@@ -15,9 +15,9 @@ enum class Stage : std::uint8_t { Frontend, Main, Backend };
 inline constexpr std::array all_stages{Stage::Frontend, Stage::Main, Stage::Backend};
 
 /// A name as a user gave it, and where.
-struct Mention {
-  Mention(std::string name, std::string place = {}) : name(std::move(name)), place(std::move(place)) {}
-  Mention(const char* name) : name(name) {}
+struct PassRef {
+  PassRef(std::string name, std::string place = {}) : name(std::move(name)), place(std::move(place)) {}
+  PassRef(const char* name) : name(name) {}
 
   std::string name;
   std::string place;  // empty for what is built in
@@ -25,15 +25,15 @@ struct Mention {
 
 /// A pipeline as it was asked for: by a name, a file or flags. Nothing in it is checked until it is resolved.
 struct Recipe {
-  using Passes = std::vector<Mention>;
+  using Passes = std::vector<PassRef>;
   struct Insertion {
-    Mention pass;
-    Mention anchor;
+    PassRef pass;
+    PassRef anchor;
     bool is_after = true;
     std::optional<Stage> stage;  // else wherever the anchor is
   };
   struct Option {
-    Mention pass;
+    PassRef pass;
     std::string key;
     Attribute value;
   };

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "formats/json_attributes.h"
+#include "formats/json/attributes.h"
 #include "support/text.h"
 
 namespace graphmill {

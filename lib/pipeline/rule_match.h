@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "formats/json.h"
+#include "formats/json/node.h"
 #include "pipeline/pass.h"
 
 namespace re2 {

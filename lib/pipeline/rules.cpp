@@ -1,6 +1,6 @@
 #include "pipeline/rules.h"
 
-#include "formats/json_attributes.h"
+#include "formats/json/attributes.h"
 #include "ir/infer.h"
 #include "ir/text/parser.h"
 #include "pipeline/rule_match.h"

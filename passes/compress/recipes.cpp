@@ -38,7 +38,7 @@ void add_compression_recipes(Registry& registry) {
   Recipe palettes = extended(base, "default_palettization", "default, and a lossless palette for weights of few values",
                              "palettize_weights", {{"mode", "unique"}});
   // A factor for each channel would multiply the number of different values.
-  std::erase_if(palettes.passes, [](const Mention& pass) {
+  std::erase_if(palettes.passes, [](const PassRef& pass) {
     return pass.name.starts_with("fuse_") && (pass.name.ends_with("_batchnorm") || pass.name.ends_with("_scale"));
   });
   registry.pipelines.add(std::move(palettes));

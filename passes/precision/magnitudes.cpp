@@ -1,8 +1,8 @@
 #include "passes/precision/magnitudes.h"
 
 #include "eval/interpreter.h"
-#include "formats/data_set.h"
-#include "formats/inputs.h"
+#include "formats/tensors/data_set.h"
+#include "formats/tensors/inputs.h"
 #include "support/text.h"
 
 namespace graphmill::precision {

@@ -1,4 +1,4 @@
-"""What docs/limits.md states: each limit is reached, and passed."""
+"""What docs/reference/limits.md states: each limit is reached, and passed."""
 
 import json
 

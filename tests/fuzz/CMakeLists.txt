@@ -1,6 +1,6 @@
 # Any build knows these files, so that clang-tidy does; only the sanitized one compiles them.
 add_library(fuzzing STATIC EXCLUDE_FROM_ALL fuzzing.cpp mutate_protobuf.cpp)
-target_link_libraries(fuzzing PUBLIC builtins)
+target_link_libraries(fuzzing PUBLIC lib_api)
 target_include_directories(fuzzing PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 graphmill_outer_layer(fuzzing)
 

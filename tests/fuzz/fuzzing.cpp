@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "apps/graphmill/builtins.h"
+#include "api/builtins.h"
 #include "ir/verifier.h"
 #include "support/staged_output.h"
 

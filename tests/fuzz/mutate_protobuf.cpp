@@ -1,6 +1,6 @@
 #include <random>
 
-#include "formats/wire_format.h"
+#include "formats/binary/wire_format.h"
 #include "fuzz/fuzzing.h"
 
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t capacity);

@@ -85,7 +85,7 @@ def safetensors_seeds():
 def pipeline_seeds():
     yield b'{"extends": "base.json", "skip": ["fuse_silu"]}' + FILE_SEPARATOR + b'{"passes": ["noop_elimination"]}'
     yield from (file.read_bytes() for file in (EXAMPLES / "pipelines").glob("*.json"))
-    for page in (ROOT / "docs").glob("*.md"):
+    for page in (ROOT / "docs").rglob("*.md"):
         for block in re.findall(rb"```json\n(.*?)```", page.read_bytes(), re.DOTALL):
             yield from (block, b'{"rules": [%s]}' % block)
 

@@ -13,7 +13,7 @@
 #include <map>
 #include <random>
 
-#include "apps/graphmill/builtins.h"
+#include "api/builtins.h"
 #include "eval/interpreter.h"
 #include "ir/text/parser.h"
 #include "ir/text/printer.h"

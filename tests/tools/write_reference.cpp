@@ -5,14 +5,15 @@
 #include <map>
 #include <set>
 
-#include "apps/graphmill/builtins.h"
+#include "api/builtins.h"
 #include "frontends/onnx/table.h"
 #include "ir/text/printer.h"
 
 namespace graphmill {
 namespace {
 
-constexpr std::string_view notice = "This page is generated: run `build/bin/write_reference docs` after a change.\n";
+constexpr std::string_view notice =
+    "This page is generated: run `build/bin/write_reference docs/reference` after a change.\n";
 
 /// Wrapped to the width of the other pages.
 template <class Names>
@@ -85,7 +86,7 @@ std::string passes_page(const Registry& registry) {
   for (const Recipe& recipe : registry.pipelines.items()) {
     page += fmt::format("\n### {}\n\n{}.\n", recipe.name, recipe.description);
     if (recipe.insertions.empty() && !recipe.passes.empty()) {
-      page += "\n" + paragraph(map(recipe.passes, [](const Mention& pass) { return pass.name; }));
+      page += "\n" + paragraph(map(recipe.passes, [](const PassRef& pass) { return pass.name; }));
     }
   }
   return page;
@@ -97,13 +98,13 @@ std::string passes_page(const Registry& registry) {
 int main(int count, char** words) {
   using namespace graphmill;
   const Registry registry = builtin_registry();
-  const Path folder = count > 1 ? words[1] : "docs";
+  const Path folder = count > 1 ? words[1] : "docs/reference";
   const bool checks = count > 2;
   for (const auto& [name, page] :
        {std::pair("ops.md", ops_page(registry)), std::pair("passes.md", passes_page(registry))}) {
     if (!checks) write_file(folder / name, page);
     if (read_file(folder / name) != page) {
-      fmt::print("{} is out of date: run build/bin/write_reference docs\n", name);
+      fmt::print("{} is out of date: run build/bin/write_reference docs/reference\n", name);
       return 1;
     }
   }

@@ -1,6 +1,6 @@
 #include <future>
 
-#include "apps/graphmill/builtins.h"
+#include "api/builtins.h"
 #include "convert/convert.h"
 #include "support/fingerprint.h"
 #include "unit/testing.h"

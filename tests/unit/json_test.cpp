@@ -1,7 +1,7 @@
-#include "formats/json.h"
+#include "formats/json/node.h"
 
-#include "formats/json_writer.h"
-#include "formats/text_file.h"
+#include "formats/json/writer.h"
+#include "formats/text/text_file.h"
 #include "support/text.h"
 #include "unit/testing.h"
 

@@ -1,8 +1,8 @@
-#include "formats/onnx_schemas.h"
+#include "formats/onnx/schemas.h"
 
 #include <onnx/defs/schema.h>
 
-#include "formats/onnx_model.h"
+#include "formats/onnx/model.h"
 #include "unit/testing.h"
 
 namespace graphmill {

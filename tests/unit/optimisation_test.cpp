@@ -1,7 +1,7 @@
 #include <cstdlib>
 #include <set>
 
-#include "apps/graphmill/builtins.h"
+#include "api/builtins.h"
 #include "eval/interpreter.h"
 #include "ir/text/printer.h"
 #include "ir/verifier.h"
@@ -89,7 +89,7 @@ TEST_CASE("every pass and pipeline keeps the results of random programs") {
   const int64_t first = from_environment("GRAPHMILL_FIRST_SEED", 0);
   const int64_t count = from_environment("GRAPHMILL_RANDOM_PROGRAMS", 200);
   const auto passes_of = [&](std::string_view pipeline) {
-    return map(optimiser.registry.pipelines.get(pipeline).passes, std::mem_fn(&Mention::name));
+    return map(optimiser.registry.pipelines.get(pipeline).passes, std::mem_fn(&PassRef::name));
   };
   const Texts by_default = passes_of("default");
   const std::set<std::string> all(by_default.begin(), by_default.end());

@@ -27,7 +27,7 @@ struct Planner {
   Plan plan;
 };
 
-Mention typed(const char* name) { return {name, "file:1:1"}; }
+PassRef typed(const char* name) { return {name, "file:1:1"}; }
 
 }  // namespace
 

@@ -1,6 +1,6 @@
 #include "ir/verifier.h"
+#include "lower/legalise.h"
 #include "ops/algebra.h"
-#include "rewrite/legalise.h"
 #include "rewrite/pattern.h"
 #include "unit/programs.h"
 
@@ -77,7 +77,7 @@ TEST_CASE("legalise names every refused op in one error, but not dead ones") {
     output %y)");
   CHECK_THROWS_WITH(legalise(program, all_but({"erf", "sin"})),
                     "2 ops cannot be written as test\n"
-                    "  Rope x2, first at first: no definition; replace it with a rule (docs/rules.md)\n"
+                    "  Rope x2, first at first: no definition; replace it with a rule (docs/reference/rules.md)\n"
                     "  Erf x1, at last: not here; cut the model before it with --output b");
 }
 

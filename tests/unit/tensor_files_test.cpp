@@ -1,10 +1,10 @@
 #include <onnx/onnx_pb.h>
 
-#include "formats/data_set.h"
-#include "formats/little_endian.h"
-#include "formats/npz.h"
-#include "formats/safetensors.h"
-#include "formats/tensor_proto.h"
+#include "formats/binary/little_endian.h"
+#include "formats/onnx/tensor_proto.h"
+#include "formats/tensors/data_set.h"
+#include "formats/tensors/npz.h"
+#include "formats/tensors/safetensors.h"
 #include "unit/testing.h"
 
 namespace graphmill {

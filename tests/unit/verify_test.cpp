@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "apps/graphmill/builtins.h"
+#include "api/builtins.h"
 #include "convert/convert.h"
 #include "eval/compare.h"
 #include "eval/samples.h"
@@ -98,7 +98,7 @@ input %x: fp32[batch, 8]
 output y = %y)")),
                     ContainsSubstring("caused by the pass sine_is_tangent"));
   const Verification found = conversion.report().verification.value_or(Verification());
-  CHECK(found.departure.value_or(Departure()).value == "wave");
+  CHECK(found.departure.value_or(Divergence()).value == "wave");
   CHECK(is_empty(scratch.folder()));
 }
 

@@ -7,7 +7,7 @@
 
 #include "apps/graphmill/commands/console.h"
 #include "convert/load.h"
-#include "formats/json_writer.h"
+#include "formats/json/writer.h"
 
 namespace graphmill {
 

@@ -15,7 +15,7 @@ void print_details(const Pass& pass) {
 }
 
 void print_details(const Recipe& recipe) {
-  for (const Mention& pass : recipe.passes) fmt::print("  {}\n", pass.name);
+  for (const PassRef& pass : recipe.passes) fmt::print("  {}\n", pass.name);
   for (const Recipe::Insertion& insertion : recipe.insertions) {
     fmt::print("  {} ({} {})\n", insertion.pass.name, insertion.is_after ? "after" : "before", insertion.anchor.name);
   }

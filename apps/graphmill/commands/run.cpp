@@ -1,7 +1,7 @@
 #include "apps/graphmill/commands/command.h"
 #include "convert/watcher.h"
-#include "formats/data_set.h"
-#include "formats/inputs.h"
+#include "formats/tensors/data_set.h"
+#include "formats/tensors/inputs.h"
 
 namespace graphmill {
 namespace {

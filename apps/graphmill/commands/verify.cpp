@@ -1,4 +1,4 @@
-#include "convert/verify/verify.h"
+#include "convert/check.h"
 
 #include "apps/graphmill/commands/command.h"
 #include "apps/graphmill/commands/convert_arguments.h"

@@ -1,5 +1,5 @@
 #include "backends/onnx/form.h"
-#include "formats/tensor_proto.h"
+#include "formats/onnx/tensor_proto.h"
 #include "ops/determinant.h"
 #include "ops/einsum.h"
 #include "ops/integer.h"

@@ -1,6 +1,6 @@
 #include "backends/onnx/form.h"
 #include "backends/onnx/own_ops.h"
-#include "formats/tensor_proto.h"
+#include "formats/onnx/tensor_proto.h"
 #include "ops/control.h"
 #include "ops/indexing.h"
 #include "ops/layout.h"

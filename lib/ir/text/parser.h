@@ -6,7 +6,7 @@
 
 #include "ir/builder.h"
 
-// The text form is described in docs/mil-text.md.
+// The text form is described in docs/reference/mil-text.md.
 namespace graphmill {
 
 inline constexpr int text_form_version = 1;

@@ -7,7 +7,8 @@
 
 namespace graphmill {
 
-/// The text form (docs/mil-text.md). A large constant is written as a key, and given to `store`, if there is one.
+/// The text form (docs/reference/mil-text.md). A large constant is written as a key, and given to `store`, if there is
+/// one.
 std::string print_program(const Program& program,
                           const std::function<void(const std::string& key, const Constant&)>& store = {});
 

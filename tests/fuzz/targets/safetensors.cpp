@@ -1,4 +1,4 @@
-#include "formats/safetensors.h"
+#include "formats/tensors/safetensors.h"
 #include "fuzz/fuzzing.h"
 
 void graphmill::fuzz(std::string_view input) {

@@ -133,7 +133,7 @@ Command batch_command(const Registry& registry) {
       "batch",
       "Convert the models of a manifest, and skip those that are up to date",
       {
-          {"manifest", "MANIFEST", "A JSON file of jobs (docs/batch.md)", &options->manifest, true},
+          {"manifest", "MANIFEST", "A JSON file of jobs (docs/reference/batch.md)", &options->manifest, true},
           {"-j", "N", "How many jobs run at once; by default one for each core", &options->processes},
           {"--shard", "I/N", "Run only the Ith of N even parts, counted from 1", &options->shard},
           {"--fail-fast", "", "Start no more jobs once one has failed", &options->fails_fast},

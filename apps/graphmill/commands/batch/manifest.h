@@ -1,7 +1,7 @@
 #pragma once
 
 #include "apps/graphmill/commands/batch/job.h"
-#include "formats/json.h"
+#include "formats/json/node.h"
 
 namespace graphmill::batch {
 

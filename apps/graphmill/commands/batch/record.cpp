@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "apps/graphmill/commands/command.h"
-#include "formats/json.h"
+#include "formats/json/node.h"
 #include "support/fingerprint.h"
 #include "support/staged_output.h"
 #include "support/version.h"

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "formats/json_writer.h"
+#include "formats/json/writer.h"
 #include "support/version.h"
 
 namespace graphmill::batch {

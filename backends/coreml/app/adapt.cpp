@@ -1,0 +1,124 @@
+#include "backends/coreml/app/adapt.h"
+
+#include <set>
+
+#include "backends/coreml/interface.h"
+#include "eval/sizes.h"
+#include "formats/json/ports.h"
+#include "ir/infer.h"
+#include "support/text.h"
+
+namespace graphmill::to_coreml {
+namespace {
+
+using Renamings = std::map<std::string, std::string>;
+
+/// The old name may hold any character, so the last `=` divides.
+Renamings parse_renamings(const Texts& words, const Texts& known) {
+  Renamings renamings;
+  for (const std::string& word : words) {
+    const std::size_t equals = word.rfind('=');
+    if (equals == std::string::npos) fail_usage("--rename {}: expected OLD=NEW", printable(word));
+    const std::string old = word.substr(0, equals);
+    const std::string fresh = word.substr(equals + 1);
+    if (!contains(known, old)) fail_usage("--rename: {}", unknown_name("input or output", old, known));
+    if (legal_name(fresh) != fresh)
+      fail_usage("--rename: Core ML does not allow the name {}; try {}", quote(fresh), legal_name(fresh));
+    if (!renamings.emplace(old, fresh).second) fail_usage("--rename: {} is renamed twice", quote(old));
+  }
+  std::multiset<std::string> names;
+  for (const std::string& name : std::set(known.begin(), known.end()))
+    names.insert(renamings.contains(name) ? renamings.at(name) : name);
+  for (const auto& [old, fresh] : renamings) {
+    if (names.count(fresh) > 1) fail_usage("--rename: two inputs or outputs would be named {}", quote(fresh));
+  }
+  return renamings;
+}
+
+bool rename_ports(Program& program, const Texts& words) {
+  if (words.empty()) return false;
+  std::vector<Program::Output> outputs = program.outputs();
+  Texts known = map(program.inputs(), [](const Value* input) { return input->name; });
+  for (const Program::Output& output : outputs) {
+    known.push_back(output.name);
+    if (const auto classifier = classifier_at(program, output.name))
+      known = joined(known, {classifier->label_name, classifier->dictionary_name});
+  }
+  const Renamings renamings = parse_renamings(words, known);
+  const auto rename = [&](std::string& name) { name = renamings.contains(name) ? renamings.at(name) : name; };
+
+  Program before;
+  before.metadata = program.metadata;
+  std::erase_if(program.metadata, [](const auto& entry) { return is_app_feature(entry.first); });
+  for (Value* input : program.inputs()) {
+    const std::optional<Image> image = image_at(before, input->name);
+    rename(input->name);
+    if (image) mark(program, input->name, *image);
+  }
+  for (Program::Output& output : outputs) {
+    std::optional<Classifier> classifier = classifier_at(before, output.name);
+    rename(output.name);
+    if (!classifier) continue;
+    rename(classifier->label_name);
+    rename(classifier->dictionary_name);
+    mark(program, output.name, *classifier);
+  }
+  program.set_outputs(outputs);
+  return true;
+}
+
+bool set_metadata(Program& program, const Settings& flags) {
+  const auto before = program.metadata;
+  for (const auto& [flag, key] : {std::pair("author", "author"),
+                                  {"license", "license"},
+                                  {"description", "description"},
+                                  {"model-version", "version"}}) {
+    if (flags.is_given(flag)) program.metadata[key] = flags.text(flag);
+  }
+  for (const std::string& word : flags.texts("metadata")) {
+    const std::size_t equals = word.find('=');
+    if (equals == std::string::npos || equals == 0) fail_usage("--metadata {}: expected KEY=VALUE", printable(word));
+    program.metadata[word.substr(0, equals)] = word.substr(equals + 1);
+  }
+  return program.metadata != before;
+}
+
+}  // namespace
+
+std::vector<Setting> app_flags() {
+  return {
+      {"image", Texts(), "Make an input take an image: NAME, or NAME=RGB|BGR|grey for the order of its channels"},
+      {"image-scale", Texts(), "[NAME=]1/255: the model sees (pixel * scale - mean) / std, with pixels from 0 to 255"},
+      {"image-mean", Texts(), "[NAME=]0.485,0.456,0.406: one for each channel, or one for all"},
+      {"image-std", Texts(), "[NAME=]0.229,0.224,0.225: one for each channel, or one for all"},
+      {"image-layout", Texts(), "[NAME=]NCHW|NHWC: where the model has an image's channels; by default first"},
+      {"labels", "", "Make a classifier, with the labels in this file: one on each line, or JSON"},
+      {"labels-for", "", "The output that holds the scores, if there are several"},
+      {"rename", Texts(), "OLD=NEW: the name of an input or an output in the package"},
+      {"author", "", "In place of the model's own"},
+      {"license", "", "In place of the model's own"},
+      {"description", "", "In place of the model's own"},
+      {"model-version", "", "In place of the model's own"},
+      {"metadata", Texts(), "KEY=VALUE: an entry of the package's user-defined metadata"},
+  };
+}
+
+bool adapt_to_apps(Program& program, const Context& context) {
+  bool changed = take_images(program, context);
+  changed |= classify_output(program, context);
+  changed |= rename_ports(program, context.flags.texts("rename"));
+  changed |= set_metadata(program, context.flags);
+  return changed;
+}
+
+bool settle_size(Program& program, const Value& value, int64_t axis, int64_t wanted) {
+  const Dim size = value.type().dim(axis);
+  const Symbol* symbol = size.symbol();
+  if (!symbol || symbol->is_local || !allows(*symbol, wanted)) return size == wanted;
+  for (Value* input : program.inputs())
+    input->set_type(input->type().map_dims([&](const Dim& dim) { return dim == size ? wanted : dim; }));
+  reinfer(program);
+  return true;
+}
+
+}  // namespace graphmill::to_coreml

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "backends/coreml/dimensions.h"
+#include "backends/coreml/interface.h"
+#include "formats/coreml/package.h"
+
+namespace google::protobuf {
+class MessageLite;
+}  // namespace google::protobuf
+
+namespace graphmill::mil {
+class Block;
+class Operation;
+class Value;
+class ValueType;
+}  // namespace graphmill::mil
+
+namespace graphmill::spec {
+class ModelDescription;
+}  // namespace graphmill::spec
+
+// The messages of proto/ that stand for types, constants and the interface.
+namespace graphmill::to_coreml {
+
+mil::ValueType type_message(const Type& type);
+mil::Value text_message(const std::string& text);
+/// All but the smallest constants go to `weights`, where the target allows.
+mil::Value constant_message(const Constant& constant, Target target, coreml::WeightFile& weights);
+
+spec::ModelDescription description_message(const Interface& interface, const Flexibility& flexibility);
+
+/// Maps are written in the order of their keys, so that the same model gives the same bytes.
+std::string serialised(const google::protobuf::MessageLite& message);
+/// Keeps the op as its bytes, which take a tenth of the memory. The block's `operations()` do not show it.
+void append(mil::Block& block, const mil::Operation& operation);
+
+}  // namespace graphmill::to_coreml

@@ -1,0 +1,264 @@
+#include "backends/coreml/program/writer.h"
+
+#include "backends/coreml/app/describe.h"
+#include "backends/coreml/program/messages.h"
+#include "ops/control.h"
+#include "proto/model.pb.h"
+#include "support/hash_map.h"
+#include "tensor/deferred.h"
+
+namespace graphmill::to_coreml {
+namespace {
+
+/// A value of the package.
+struct Variable {
+  std::string name;
+  Type type;
+};
+
+Type stored(const Type& type) { return type.with_dtype(stored_type(type.dtype())); }
+
+/// As far as a package can tell: it does not say which unknown sizes are equal.
+bool look_alike(const Type& a, const Type& b) {
+  const auto blurred = [](const Type& type) {
+    return type.map_dims([](const Dim& size) { return size.is_constant() ? size : Dim::unknown(); });
+  };
+  return blurred(a) == blurred(b);
+}
+
+void declare(const Variable& variable, mil::NamedValueType& message) {
+  message.set_name(variable.name);
+  *message.mutable_type() = type_message(variable.type);
+}
+
+mil::Operation operation(std::string_view type, const std::vector<Variable>& results) {
+  mil::Operation message;
+  message.set_type(type);
+  for (const Variable& result : results) declare(result, *message.add_outputs());
+  (*message.mutable_attributes())["name"] = text_message(results.at(0).name);
+  return message;
+}
+
+mil::Argument::Binding& add_binding(mil::Operation& operation, std::string_view parameter) {
+  return *(*operation.mutable_inputs())[std::string(parameter)].add_arguments();
+}
+
+/// Writes the one function of a package. Constants all go to its outermost block, each before the first op to read it.
+class FunctionWriter {
+ public:
+  FunctionWriter(const Forms& forms, UniqueNames& names, coreml::WeightFile& weights, mil::Function& function)
+      : forms_(&forms), names_(&names), weights_(&weights), function_(&function) {
+    function.set_opset(coreml::opset_name(forms.target()));
+    top_ = block_ = &(*function.mutable_block_specializations())[function.opset()];
+  }
+
+  void write(const Program& program, const Interface& interface) {
+    for (const Feature& input : interface.inputs) write_input(input);
+    for (const Feature& output : interface.outputs) offer_name(output);
+    for (const Op& op : program.body()) write_op(op);
+    for (const Feature& output : interface.outputs) write_output(output);
+  }
+
+ private:
+  std::string fresh_name(std::string_view hint) { return names_->claim(fmt::format("{}_tmp{}", hint, made_up_++)); }
+
+  std::string name_for(const Value& value, std::string_view hint) {
+    if (const auto offered = offered_names_.find(&value); offered != offered_names_.end()) return offered->second;
+    const std::string own = legal_name(value.name);
+    return value.name.empty() ? fresh_name(hint) : names_->is_taken(own) ? fresh_name(own) : names_->claim(own);
+  }
+
+  void add(const mil::Operation& message) {
+    append(*block_, message);
+    if (block_ == top_) return;
+    for (const mil::NamedValueType& result : message.outputs()) inner_homes_[result.name()] = block_;
+  }
+
+  /// An op of the writer's own, with a name for each parameter.
+  Variable add_step(std::string_view type, const std::map<std::string_view, std::string>& arguments, Variable result) {
+    if (result.name.empty()) result.name = fresh_name(type);
+    mil::Operation step = operation(type, {result});
+    for (const auto& [parameter, name] : arguments) add_binding(step, parameter).set_name(name);
+    add(step);
+    return result;
+  }
+
+  Variable copied(const Variable& x, const std::string& name = {}) {
+    return add_step("identity", {{"x", x.name}}, {name, x.type});
+  }
+
+  Variable converted(const Variable& x, DType dtype, const std::string& name = {}) {
+    if (x.type.dtype() == dtype) return name.empty() ? x : copied(x, name);
+    return add_step("cast", {{"x", x.name}, {"dtype", literal(std::string(name_of(dtype)))}},
+                    {name, x.type.with_dtype(dtype)});
+  }
+
+  void add_const(const std::string& name, mil::Value value) {
+    mil::Operation message;
+    message.set_type("const");
+    mil::NamedValueType& output = *message.add_outputs();
+    output.set_name(name);
+    *output.mutable_type() = value.type();
+    (*message.mutable_attributes())["name"] = text_message(name);
+    (*message.mutable_attributes())["val"] = std::move(value);
+    append(*top_, message);
+  }
+
+  mil::Value literal_message(const Call::Item& item) {
+    const auto* text = std::get_if<std::string>(&item);
+    return text ? text_message(*text) : constant_message(std::get<Constant>(item), forms_->target(), *weights_);
+  }
+
+  /// Equal parameters share one constant.
+  std::string literal(const Call::Item& item) {
+    mil::Value message = literal_message(item);
+    std::string& name = literals_[message.SerializeAsString()];
+    if (name.empty()) add_const(name = fresh_name("const"), std::move(message));
+    return name;
+  }
+
+  Variable read(const Value& value, DType dtype) {
+    if (!value.constant()) return converted(variables_.at(&value), dtype);
+    Variable& variable = constants_[{&value, dtype}];
+    if (variable.name.empty()) {
+      variable = {name_for(value, "const"), value.type().with_dtype(dtype)};
+      // An integer that does not fit is only ever compared or clamped: see integers.h.
+      const Constant data =
+          deferred::cast(*value.constant(), dtype, is_float(dtype) ? Overflow::Refuse : Overflow::Saturate);
+      add_const(variable.name, constant_message(data, forms_->target(), *weights_));
+    }
+    return variable;
+  }
+
+  Variable read(const Value& value) { return read(value, stored_type(value.dtype())); }
+
+  void write_input(const Feature& input) {
+    Variable variable{input.name, input.type};
+    declare(variable, *function_->add_inputs());
+    // Prediction fails unless some op reads each input.
+    if (!input.value->is_used()) copied(variable);
+    variable = converted(variable, stored_type(input.value->dtype()));
+    if (input.value->rank() == 0) {
+      variable = add_step("squeeze", {{"x", variable.name}, {"axes", literal(Tensor::vector<int32_t>({0}))}},
+                          {{}, stored(input.value->type())});
+    }
+    variables_[input.value] = variable;
+  }
+
+  /// Lets the op that computes an output give it its name, which saves an `identity`.
+  void offer_name(const Feature& output) {
+    const Value* value = output.value;
+    while (value->producer() && forms_->call_for(*value->producer()).type.empty())
+      value = value->producer()->operand(0);
+    if (!value->producer()) return;
+    const DType dtype = forms_->call_for(*value->producer()).result_type.value_or(stored_type(value->dtype()));
+    if (look_alike(value->type().with_dtype(dtype), output.type)) offered_names_.try_emplace(value, output.name);
+  }
+
+  void write_output(const Feature& output) {
+    const Variable variable = output.value->constant() ? read(*output.value) : variables_.at(output.value);
+    if (variable.name != output.name) converted(variable, output.type.dtype(), output.name);
+    top_->add_outputs(output.name);
+  }
+
+  void write_op(const Op& op) {
+    at([&] { return op.place(); },
+       [&] {
+         const Call call = forms_->call_for(op);
+         if (call.type.empty()) {
+           variables_[&op.result()] = read(*op.operand(0));
+           return;
+         }
+         const std::vector<Variable> results = map(op.results(), [&](const Value* result) {
+           const Type type = result->type().with_dtype(call.result_type.value_or(stored_type(result->dtype())));
+           return variables_[result] = {name_for(*result, call.type), type};
+         });
+         mil::Operation message = operation(call.type, results);
+         for (const auto& [parameter, items] : call.arguments) {
+           for (const Call::Item& item : items) bind(message, parameter, item, call.binding);
+         }
+         write_blocks(op, message);
+         add(message);
+       });
+  }
+
+  void bind(mil::Operation& message, std::string_view parameter, const Call::Item& item, Call::Binding binding) {
+    if (const auto* operand = std::get_if<Call::Read>(&item)) {
+      add_binding(message, parameter).set_name(read(*operand->value, operand->dtype).name);
+    } else if (binding == Call::Binding::ByName) {
+      add_binding(message, parameter).set_name(literal(item));
+    } else if (binding == Call::Binding::ByValue) {
+      *add_binding(message, parameter).mutable_value() = literal_message(item);
+    } else {
+      (*message.mutable_attributes())[std::string(parameter)] = literal_message(item);
+    }
+  }
+
+  /// Both blocks of a loop give its variables the same names.
+  void write_blocks(const Op& op, mil::Operation& message) {
+    if (op.blocks().empty()) return;
+    const std::vector<Variable> parameters = map(op.block(1).inputs(), [&](const Value* input) {
+      return Variable{name_for(*input, "loop"), stored(input->type())};
+    });
+    mil::Block* const outer = block_;
+    for (const auto& block : op.blocks()) {
+      block_ = message.add_blocks();
+      for (std::size_t i = 0; const Value* input : block->inputs())
+        declare(variables_[input] = parameters[i++], *block_->add_inputs());
+      for (const Op& inner : *block) write_op(inner);
+      for (std::size_t i = 0; const Value* output : block->outputs()) {
+        add_block_output(op.is(ops::cond) ? as_result(read(*output), op, i++) : read(*output));
+      }
+    }
+    block_ = outer;
+  }
+
+  /// Both branches must give the very same types. A shape that seems to depend on the predicate hides what one knows.
+  Variable as_result(const Variable& x, const Op& cond, std::size_t result) {
+    const Type wanted = stored(cond.result(result).type());
+    if (x.type.is_list() || look_alike(x.type, wanted)) return x;
+    const Variable sizes = add_step("shape", {{"x", x.name}}, {{}, Type(DType::Int32, Shape{wanted.rank()})});
+    const Variable hidden = add_step(
+        "select", {{"cond", read(*cond.operand(0)).name}, {"a", sizes.name}, {"b", sizes.name}}, {{}, sizes.type});
+    return add_step("reshape", {{"x", x.name}, {"shape", hidden.name}}, {{}, wanted});
+  }
+
+  /// A block gives only what it computed itself, and each value once.
+  void add_block_output(Variable variable) {
+    if (inner_homes_[variable.name] != block_) variable = copied(variable);
+    inner_homes_.erase(variable.name);
+    block_->add_outputs(variable.name);
+  }
+
+  const Forms* forms_;
+  UniqueNames* names_;
+  coreml::WeightFile* weights_;
+  mil::Function* function_;
+  mil::Block* top_;
+  mil::Block* block_;
+  int64_t made_up_ = 0;
+  HashMap<const Value*, Variable> variables_;
+  HashMap<const Value*, std::string> offered_names_;
+  HashMap<std::pair<const Value*, DType>, Variable> constants_;
+  HashMap<std::string, std::string> literals_;
+  HashMap<std::string, const mil::Block*> inner_homes_;  // of the results that a nested block may yet give
+};
+
+}  // namespace
+
+void write_package(const Program& program, const Forms& forms, const Path& package, const Context& context) {
+  check_interface(program);
+  UniqueNames names;
+  const Interface interface = interface_of(program, forms.target(), names, context.log);
+  spec::Model model;
+  model.set_specificationversion(static_cast<int>(forms.target()));
+  *model.mutable_description() = description_message(interface, flexibility_of(program, forms.target(), context.log));
+  model.mutable_mlprogram()->set_version(1);
+  coreml::WeightFile weights;
+  FunctionWriter(forms, names, weights, (*model.mutable_mlprogram()->mutable_functions())["main"])
+      .write(program, interface);
+  describe_for_apps(model, program, names);
+  coreml::write_package(package, serialised(model), weights);
+}
+
+}  // namespace graphmill::to_coreml

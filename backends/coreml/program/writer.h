@@ -1,0 +1,12 @@
+#pragma once
+
+#include "backends/coreml/program/forms.h"
+#include "pipeline/pass.h"
+#include "support/file.h"
+
+namespace graphmill::to_coreml {
+
+/// Writes a legal program as an .mlpackage.
+void write_package(const Program& program, const Forms& forms, const Path& package, const Context& context);
+
+}  // namespace graphmill::to_coreml

@@ -1,0 +1,141 @@
+#include "formats/binary/zip.h"
+
+#include <zlib.h>
+
+#include <memory>
+
+#include "formats/binary/little_endian.h"
+#include "support/text.h"
+
+namespace graphmill {
+namespace {
+
+constexpr std::string_view local_signature = "PK\3\4";
+constexpr std::string_view central_signature = "PK\1\2";
+constexpr std::string_view end_signature = "PK\5\6";
+constexpr std::string_view end64_signature = "PK\6\6";
+constexpr std::string_view locator_signature = "PK\6\7";
+constexpr std::uint64_t see_zip64 = 0xFFFFFFFF;  // in a field whose true value is in the zip64 extra field
+constexpr std::uint64_t zip64_tag = 1;
+constexpr std::uint64_t stored = 0;
+
+std::uint64_t checksum(std::string_view bytes) {
+  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
+/// Grows with what really comes out, since `size` is only a claim.
+std::string inflated(std::string packed, std::uint64_t size) {
+  constexpr std::size_t step = 1 << 20;
+  z_stream stream{};
+  require(inflateInit2(&stream, -MAX_WBITS) == Z_OK, "zlib cannot start");
+  const std::unique_ptr<z_stream, int (*)(z_streamp)> closer(&stream, inflateEnd);
+  std::string content;
+  for (int status = Z_OK; status != Z_STREAM_END;) {
+    content.resize(stream.total_out + std::min<std::uint64_t>(step - 1, size) + 1);
+    stream.next_in = reinterpret_cast<Bytef*>(packed.data()) + stream.total_in;
+    stream.avail_in = std::min(step, packed.size() - stream.total_in);
+    stream.next_out = reinterpret_cast<Bytef*>(content.data()) + stream.total_out;
+    stream.avail_out = content.size() - stream.total_out;
+    status = inflate(&stream, Z_NO_FLUSH);
+    require((status == Z_OK || status == Z_STREAM_END) && stream.total_out <= size, "its compressed data is damaged");
+  }
+  content.resize(stream.total_out);
+  return content;
+}
+
+std::string read_directory(const InputFile& file) {
+  constexpr std::uint64_t longest_tail = 20 + 22 + 0xFFFF;  // the locator, the end record and a comment
+  const std::string tail = file.text(file.size() - std::min(file.size(), longest_tail));
+  const std::size_t end = tail.rfind(end_signature);
+  require(end != std::string::npos, "it is not a zip archive, or it is cut short");
+  if (end < 20 || tail.compare(end - 20, 4, locator_signature) != 0) {
+    return file.text(read_little_endian(tail, end + 16, 4), read_little_endian(tail, end + 12, 4));
+  }
+  const std::string end64 = file.text(read_little_endian(tail, end - 12, 8), 56);
+  return file.text(read_little_endian(end64, 48, 8), read_little_endian(end64, 40, 8));
+}
+
+std::string_view find_zip64_field(std::string_view extra) {
+  while (extra.size() >= 4 && read_little_endian(extra, 0, 2) != zip64_tag) {
+    extra.remove_prefix(std::min<std::size_t>(extra.size(), 4 + read_little_endian(extra, 2, 2)));
+  }
+  return extra.substr(std::min<std::size_t>(extra.size(), 4));
+}
+
+std::string read_content(const InputFile& file, std::string_view record, std::string_view zip64) {
+  std::size_t zip64_used = 0;
+  const auto large_field = [&](std::size_t offset) {
+    const std::uint64_t value = read_little_endian(record, offset, 4);
+    return value == see_zip64 ? read_little_endian(zip64, 8 * zip64_used++, 8) : value;
+  };
+  const std::uint64_t size = large_field(24);
+  const std::uint64_t packed_size = large_field(20);
+  const std::uint64_t offset = large_field(42);
+  const std::uint64_t method = read_little_endian(record, 10, 2);
+  require((read_little_endian(record, 8, 2) & 1) == 0, "it is encrypted");
+  require(method == stored || method == Z_DEFLATED, "it is compressed with method {}; only deflate is read", method);
+
+  const std::string local = file.text(offset, 30);
+  require(local.starts_with(local_signature), "it is not where the archive says");
+  const std::uint64_t start = offset + 30 + read_little_endian(local, 26, 2) + read_little_endian(local, 28, 2);
+  std::string content = file.text(start, packed_size);
+  if (method != stored) content = inflated(std::move(content), size);
+  require(content.size() == size && checksum(content) == read_little_endian(record, 16, 4), "it is damaged");
+  return content;
+}
+
+/// Fields of (value, width).
+std::string fields(std::initializer_list<std::pair<std::uint64_t, int>> values) {
+  std::string bytes;
+  for (const auto& [value, width] : values) bytes += little_endian(value, width);
+  return bytes;
+}
+
+}  // namespace
+
+std::vector<ZipEntry> read_zip(const InputFile& file) {
+  const std::string directory = read_directory(file);
+  std::vector<ZipEntry> entries;
+  for (std::string_view rest = directory; !rest.empty();) {
+    const std::size_t name_length = read_little_endian(rest, 28, 2);
+    const std::size_t extra_length = read_little_endian(rest, 30, 2);
+    const std::size_t length = 46 + name_length + extra_length + read_little_endian(rest, 32, 2);
+    require(rest.starts_with(central_signature) && length <= rest.size(), "its table of contents is damaged");
+    const std::string name(rest.substr(46, name_length));
+    const std::string_view zip64 = find_zip64_field(rest.substr(46 + name_length, extra_length));
+    entries.push_back({name, at(quote(name), [&] { return read_content(file, rest, zip64); })});
+    rest.remove_prefix(length);
+  }
+  return entries;
+}
+
+void write_zip(const OutputFile& file, const std::vector<ZipEntry>& entries) {
+  constexpr std::uint64_t version = 45;  // 4.5 brought zip64, which we use always rather than have two layouts
+  constexpr std::uint64_t utf8_names = 0x800;
+  constexpr std::uint64_t first_day_of_1980 = 0x21;
+  std::string directory;
+  std::uint64_t end = 0;
+  for (const auto& [name, content] : entries) {
+    require(name.size() <= 0xFFFF, "a name of {} bytes is too long for a zip archive", name.size());
+    const std::string common = fields({{version, 2}, {utf8_names, 2}, {stored, 2}, {0, 2}, {first_day_of_1980, 2}}) +
+                               fields({{checksum(content), 4}, {see_zip64, 4}, {see_zip64, 4}, {name.size(), 2}});
+    const std::string sizes = fields({{content.size(), 8}, {content.size(), 8}});
+    const std::string local = fmt::format("{}{}{}{}{}{}", local_signature, common, fields({{20, 2}}), name,
+                                          fields({{zip64_tag, 2}, {16, 2}}), sizes);
+    directory += fmt::format("{}{}{}{}{}{}{}{}", central_signature, fields({{version, 2}}), common,
+                             fields({{28, 2}, {0, 2}, {0, 2}, {0, 2}, {0, 4}, {see_zip64, 4}}), name,
+                             fields({{zip64_tag, 2}, {24, 2}}), sizes, fields({{end, 8}}));
+    file.write(end, local);
+    file.write(end + local.size(), content);
+    end += local.size() + content.size();
+  }
+  const std::uint64_t count = entries.size();
+  const std::uint64_t size = directory.size();
+  directory.append(end64_signature) += fields({{44, 8}, {version, 2}, {version, 2}, {0, 8}, {count, 8}, {count, 8}});
+  directory += fields({{size, 8}, {end, 8}});
+  directory.append(locator_signature) += fields({{0, 4}, {end + size, 8}, {1, 4}});
+  directory.append(end_signature) += fields({{0, 4}, {0xFFFF, 2}, {0xFFFF, 2}, {see_zip64, 4}, {see_zip64, 4}, {0, 2}});
+  file.write(end, directory);
+}
+
+}  // namespace graphmill

@@ -1,0 +1,29 @@
+#include "formats/coreml/target.h"
+
+#include <array>
+#include <vector>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace graphmill::coreml {
+namespace {
+
+constexpr int oldest = static_cast<int>(Target::IOS15);
+constexpr std::array<std::string_view, 10> names{"iOS15",   "iOS16",   "iOS17",   "iOS18",   "iOS26",
+                                                 "macOS12", "macOS13", "macOS14", "macOS15", "macOS26"};
+
+}  // namespace
+
+Target parse_target(std::string_view name) {
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (lower_case(name) == lower_case(names[i])) return static_cast<Target>(oldest + i % (names.size() / 2));
+  }
+  fail_usage("{}", unknown_name("target", name, std::vector<std::string>(names.begin(), names.end())));
+}
+
+std::string_view format_as(Target target) { return names.at(static_cast<int>(target) - oldest); }
+
+std::string opset_name(Target target) { return fmt::format("CoreML{}", static_cast<int>(target) - 1); }
+
+}  // namespace graphmill::coreml

@@ -1,0 +1,74 @@
+#include "formats/tensors/data_set.h"
+
+#include <onnx/onnx_pb.h>
+
+#include "formats/onnx/tensor_proto.h"
+#include "formats/tensors/npz.h"
+#include "support/staged_output.h"
+#include "support/text.h"
+
+namespace graphmill {
+namespace {
+
+Path numbered(const Path& folder, std::string_view kind, std::size_t index) {
+  return folder / fmt::format("{}_{}.pb", kind, index);
+}
+
+std::vector<NamedTensor> read_numbered(const Path& folder, std::string_view kind) {
+  std::vector<NamedTensor> tensors;
+  for (Path path; exists(path = numbered(folder, kind, tensors.size()));) {
+    onnx::TensorProto proto;
+    require(proto.ParseFromString(read_file(path)), "{} is not an ONNX TensorProto", path.string());
+    tensors.push_back({proto.name(), at(path.string(), [&] { return read_tensor_proto(proto); })});
+  }
+  return tensors;
+}
+
+void write_numbered(const Path& folder, const std::vector<NamedTensor>& outputs) {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const auto& [name, tensor] = outputs[i];
+    require(packed_size(tensor.dtype(), tensor.size()) + name.size() < INT32_MAX - 1024,
+            "the output {} is past a TensorProto's limit of 2 GB; write an .npz", quote(name));
+    onnx::TensorProto proto;
+    write_tensor_proto(proto, name, tensor);
+    write_file(numbered(folder, "output", i), proto.SerializeAsString());
+  }
+}
+
+void replace_numbered(const Path& folder, const std::vector<NamedTensor>& outputs) {
+  if (!outputs.empty()) {
+    StagedOutput stage(numbered(folder, "output", 0));
+    write_numbered(stage.folder(), outputs);
+    stage.commit();
+  }
+  // Those of an earlier, longer set would pass for part of this one.
+  for (std::size_t i = outputs.size(); is_regular_file(numbered(folder, "output", i)); ++i) {
+    remove(numbered(folder, "output", i));
+  }
+}
+
+}  // namespace
+
+DataSet read_data_set(const Path& path) {
+  if (!is_directory(path)) return {read_npz(path)};
+  return {read_numbered(path, "input"), read_numbered(path, "output")};
+}
+
+void write_outputs(const Path& path, const std::vector<NamedTensor>& outputs) {
+  const bool as_npz = lower_case(path.extension().string()) == ".npz";
+  if (exists(path) && is_directory(path) == as_npz) {
+    fail_usage("{} is {}; choose another path for the outputs", path.string(),
+               as_npz ? "a folder" : "a file, and its name does not end in .npz");
+  }
+  if (is_directory(path)) return replace_numbered(path, outputs);
+  StagedOutput stage(path);
+  if (as_npz) {
+    write_npz(stage.path(), outputs);
+  } else {
+    create_directory(stage.path());
+    write_numbered(stage.path(), outputs);
+  }
+  stage.commit();
+}
+
+}  // namespace graphmill

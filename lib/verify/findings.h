@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/json/writer.h"
+#include "verify/divergence.h"
+
+namespace graphmill {
+
+/// `Close` is outside the tolerance of the precision, but within what compression or quantisation is allowed to lose.
+enum class Verdict : std::uint8_t { Same, Close, Differs };
+
+/// What came of running a converted model beside its source.
+struct Verification {
+  struct Output {
+    std::string name;  // in the source
+    Verdict verdict = Verdict::Same;
+    Difference difference;  // over all trials
+  };
+
+  bool passed() const;
+  /// Throws an error with the exit status for a difference, which says where it starts and what caused it.
+  void require_passed() const;
+
+  std::string subject;    // what was run
+  std::string reference;  // what it was compared with
+  Texts trials;
+  DType precision = DType::Float32;
+  Tolerance tolerance;
+  std::optional<Tolerance> lossy_tolerance;
+  std::vector<Output> outputs;
+  Texts notes;
+
+  // On a difference:
+  std::string failure;  // why the converted model gave no results
+  std::optional<Divergence> departure;
+  std::string pass;   // the first after which the results are wrong
+  std::string cause;  // in words, where it is not a pass
+};
+
+std::string summary_text(const Verification& verification);
+Json to_json(const Verification& verification);
+
+}  // namespace graphmill

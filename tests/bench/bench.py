@@ -1,0 +1,172 @@
+"""Times whole processes side by side, and prints a Markdown table for each suite (docs/reference/measurements.md)."""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TOOLS = ROOT / "tests/tools"
+GRAPHMILL = ROOT / "build/bin/graphmill"
+PEERS = {"onnx2coreml": "onnx2coreml==1.1.0", "onnxslim": "onnxslim==0.1.90"}
+OPTIMISE_OFFLINE = """
+import sys, onnxruntime as ort
+options = ort.SessionOptions()
+options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
+options.optimized_model_filepath = sys.argv[2]
+ort.InferenceSession(sys.argv[1], options)
+"""
+
+Command = Sequence[object]
+Row = Sequence[str]
+
+
+@dataclass
+class Cost:
+    seconds: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3f} s, {self.megabytes:.0f} MB"
+
+
+@dataclass
+class Bench:
+    home: Path
+    runs: int
+
+    @property
+    def scratch(self) -> Path:
+        return self.home / "scratch"
+
+    def model(self, suite: str, name: str) -> Path:
+        folder = self.home / suite / name
+        if not folder.exists():
+            flags = ["--no-reference"] if suite == "large" else []
+            script = TOOLS / f"make_{suite}.py"
+            subprocess.run([sys.executable, script, folder.parent, name, *flags], check=True, stdout=sys.stderr)
+        return folder / "model.onnx"
+
+    def peer(self, name: str) -> Path:
+        """Each has a venv to itself: coremltools starts three times slower where it finds PyTorch."""
+        venv = self.home / name
+        if not (venv / "bin" / name).exists():
+            subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+            subprocess.run([venv / "bin/pip", "install", "--quiet", PEERS[name]], check=True)
+        return venv / "bin" / name
+
+    def once(self, command: Command) -> Cost:
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.scratch.mkdir(parents=True)
+        start = time.perf_counter()
+        words = [str(word) for word in command]
+        process = subprocess.Popen(words, cwd=self.scratch, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode != 0:
+            raise subprocess.CalledProcessError(process.returncode, words)
+        return Cost(seconds, usage.ru_maxrss * 1024 / 1e6)
+
+    def again(self, command: Command) -> Cost:
+        """A virtual machine hands idle memory back, and then the first to write a large file pays for it."""
+        self.once(command)
+        return self.once(command)
+
+    def compare(self, *commands: Command, writes_much: bool = False) -> list[Cost]:
+        """The commands take turns, so that drift hits them alike. A first run of each warms the caches."""
+        for command in () if writes_much else commands:
+            self.once(command)
+        measure = self.again if writes_much else self.once
+        rounds = [[measure(command) for command in commands] for _ in range(self.runs)]
+        return [
+            Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
+            for costs in zip(*rounds, strict=True)
+        ]
+
+
+def convert(model: Path, to: str, *flags: str) -> Command:
+    return [GRAPHMILL, "convert", model, "--to", to, "-o", "out", *flags]
+
+
+def weights(bench: Bench, sizes: Sequence[str]) -> Iterator[Row]:
+    yield "model", "to", "graphmill", "cp", "time against cp"
+    for name in sizes or ("inline-1000", "heavy-2500", "heavy-5000"):
+        model = bench.model("large", name)
+        jobs = {to: convert(model, to) for to in ("program", "onnx", "pytorch")}
+        jobs |= {
+            f"program, {c}": convert(model, "program", "--compress", c, "--target", "iOS18") for c in ("int8", "int4")
+        }
+        cp = ["cp", "--reflink=never", *model.parent.glob("model.*"), "."]
+        copy, *costs = bench.compare(cp, *jobs.values(), writes_much=True)
+        for job, cost in zip(jobs, costs, strict=True):
+            yield name, job, str(cost), f"{copy.seconds:.3f} s", f"{cost.seconds / copy.seconds:.2f}"
+
+
+def peers(bench: Bench, names: Sequence[str]) -> Iterator[Row]:
+    yield "model", "to onnx", "onnxslim", "speed-up", "to program", "onnx2coreml", "speed-up"
+    for name in names or json.loads((TOOLS / "peers.json").read_text()):
+        model = bench.model("zoo", name)
+        cells = [name]
+        for to, peer in (
+            ("onnx", [bench.peer("onnxslim"), model, "out.onnx"]),
+            ("program", [bench.peer("onnx2coreml"), "convert", model, "-o", "out.mlpackage"]),
+        ):
+            try:
+                ours, theirs = bench.compare(convert(model, to), peer)
+            except subprocess.CalledProcessError as error:
+                if error.cmd[0] == str(GRAPHMILL):
+                    raise
+                cells += ["", "refuses", ""]
+            else:
+                cells += [f"{ours.seconds:.3f} s", f"{theirs.seconds:.2f} s", f"{theirs.seconds / ours.seconds:.0f}"]
+        yield cells
+
+
+def graphs(bench: Bench, backends: Sequence[str]) -> Iterator[Row]:
+    yield "graph", "to", "10,000 nodes", "100,000 nodes", "growth in time", "growth in memory"
+    for kind in ("deep", "wide"):
+        models = [bench.model("large", f"{kind}-{size}") for size in (10_000, 100_000)]
+        for to in backends or ("program", "onnx", "pytorch", "paddle", "json", "mil", "dot"):
+            small, large = bench.compare(*(convert(model, to) for model in models))
+            growth = f"{large.seconds / small.seconds:.1f}", f"{large.megabytes / small.megabytes:.1f}"
+            yield kind, to, str(small), str(large), *growth
+
+
+def others(bench: Bench, _: Sequence[str]) -> Iterator[Row]:
+    yield "work", "graphmill", "against", "which takes"
+    deep, heavy = bench.model("large", "deep-100000"), bench.model("large", "heavy-5000")
+    ours, theirs = bench.compare(convert(deep, "onnx"), [sys.executable, "-c", OPTIMISE_OFFLINE, deep, "out.onnx"])
+    yield "deep-100000 to onnx", str(ours), "onnxruntime's basic optimiser", str(theirs)
+    ours, theirs = bench.compare(*([GRAPHMILL, "inspect", model] for model in (heavy, ROOT / "examples/digits.onnx")))
+    yield "inspect heavy-5000", str(ours), "inspect on the example", str(theirs)
+
+
+SUITES: dict[str, Callable[[Bench, Sequence[str]], Iterator[Row]]] = {
+    suite.__name__: suite for suite in (weights, peers, graphs, others)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suite", nargs="?", choices=SUITES, help="by default all")
+    parser.add_argument("names", nargs="*", help="the suite's models, or for graphs its backends")
+    parser.add_argument("--runs", type=int, default=5, help="of which the median is taken")
+    args = parser.parse_args()
+    bench = Bench(Path(os.environ["GRAPHMILL_HOME"]) / "bench", args.runs)
+    for suite in [args.suite] if args.suite else SUITES:
+        for index, row in enumerate(SUITES[suite](bench, args.names)):
+            print(f"| {' | '.join(row)} |" + ("\n" + "|---" * len(row) + "|" if index == 0 else ""), flush=True)
+        print()
+    shutil.rmtree(bench.scratch)
+
+
+if __name__ == "__main__":
+    main()
