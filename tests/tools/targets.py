@@ -47,21 +47,25 @@ def fits_core_ml(case: Case) -> bool:
 
 
 def load_program(path: Path, _: Case) -> Loaded:
-    import coreml_judge
+    import coreml_judge as judge
 
     def predict(data: DataSet) -> Arrays:
         pairs = zip(model.inputs, data.inputs, strict=True)
         try:
             results = model.predict({port.name: np.atleast_1d(array).astype(port.dtype) for port, array in pairs})
-        except coreml_judge.NotJudged as error:
+        except judge.NotJudged as error:
             raise UnjudgedError(str(error)) from error
-        outputs = [np.asarray(results[port.name]) for port in model.outputs]
-        scalars = {i for i, want in enumerate(data.outputs) if want.ndim == 0}
-        return [got.reshape(()) if i in scalars and got.size == 1 else got for i, got in enumerate(outputs)]
+        # A classifier counts as its scores. They have lost their shape, and so has a scalar.
+        ports = [port for port in model.outputs if port.kind != "label"]
+        outputs = [np.asarray([*results[p.name].values()] if p.kind == "dict" else results[p.name]) for p in ports]
+        for i, (port, want) in enumerate(zip(ports, data.outputs, strict=False)):
+            if (want.ndim == 0 or port.kind == "dict") and outputs[i].size == want.size:
+                outputs[i] = outputs[i].reshape(want.shape)
+        return outputs
 
     try:
-        model = coreml_judge.load(path)
-    except coreml_judge.NotJudged as error:
+        model = judge.load(path)
+    except judge.NotJudged as error:
         raise UnjudgedError(str(error)) from error
     return Loaded(predict, sum(model.op_counts.values()), keeps_types=False)
 

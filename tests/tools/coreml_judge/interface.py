@@ -31,11 +31,12 @@ class Feature:
     name: str
     dtype: np.dtype
     shape: Shape  # as the function declares it, None for a flexible dimension
-    kind: str = "array"  # or "image", "state", "label", "dict"
+    kind: str = "array"  # or "image", "state", "label", "dict", "double"
     default_shape: tuple[int, ...] = ()  # as the description gives it
     ranges: tuple[Range, ...] = ()
     enumerated: tuple[tuple[int, ...], ...] = ()
     fill: float | None = None  # what an omitted optional input is filled with
+    colour_space: str = ""  # of an image: RGB, BGR, GRAYSCALE or GRAYSCALE_FLOAT16
 
     def admits(self, shape: tuple[int, ...]) -> bool:
         if self.ranges:
@@ -63,9 +64,12 @@ def read_interfaces(spec: Model_pb2.Model, functions: dict[str, Function]) -> di
     described = {"main": top}
     if top.functions or top.defaultFunctionName:
         require(spec.specificationVersion >= apple.IOS18, "function descriptions need specificationVersion 9")
-        unused = not (top.input or top.output or top.state or top.predictedFeatureName)
-        require(unused, "a model with function descriptions has no top-level inputs, outputs or states")
+        used = top.input or top.output or top.state or top.trainingInput
+        require(not used, "a model with function descriptions has no top-level inputs, outputs or states")
+        named = top.predictedFeatureName or top.predictedProbabilitiesName
+        require(not named, "a model with function descriptions names its predicted features in those")
         described = {f.name: f for f in sorted(top.functions, key=lambda f: f.name != top.defaultFunctionName)}
+        require(len(described) == len(top.functions), "a function is described twice")
         require(top.defaultFunctionName in described, f"default function '{top.defaultFunctionName}' is not described")
     for name in described:
         require(name in functions, f"the program has no function '{name}'")
@@ -114,6 +118,7 @@ def _read_feature(role: str, proto: Model_pb2.FeatureDescription, declared: Type
         require(
             None not in declared.shape and not (details["ranges"] or details["enumerated"]), "must have a fixed shape"
         )
+        require(not proto.type.stateType.arrayType.WhichOneof("defaultOptionalValue"), "cannot have a default value")
     elif role == "output" and kind == "dictionaryType" and declared.kind == "dict":
         key = proto.type.dictionaryType.WhichOneof("KeyType")
         require(key == f"{declared.dtype}KeyType", f"the key type is {key}, but the function has {declared}")
@@ -142,6 +147,7 @@ def _read_array(proto: FeatureTypes_pb2.ArrayFeatureType, declared: Type, versio
     default = "floatDefaultValue" if declared.dtype.startswith("fp") else "intDefaultValue"
     require(proto.WhichOneof("defaultOptionalValue") in (None, default), f"the default value must be a {default}")
     require(proto.enumeratedShapes.shapes or not proto.HasField("enumeratedShapes"), "enumerates no shapes")
+    require(proto.shapeRange.sizeRanges or not proto.HasField("shapeRange"), "shapeRange has no ranges")
     return {
         "default_shape": tuple(proto.shape),
         "ranges": tuple(map(_bounds, proto.shapeRange.sizeRanges)),
@@ -163,6 +169,7 @@ def _read_image(proto: FeatureTypes_pb2.ImageFeatureType, declared: Type, versio
     ranges = ((1, 1), (channels, channels), _bounds(sizes.heightRange), _bounds(sizes.widthRange))
     return {
         "kind": "image",
+        "colour_space": _IMAGE.ColorSpace.Name(proto.colorSpace),
         "default_shape": (1, channels, proto.height, proto.width),
         "ranges": ranges if proto.HasField("imageSizeRange") else (),
         "enumerated": tuple((1, channels, s.height, s.width) for s in proto.enumeratedSizes.sizes),
@@ -182,8 +189,12 @@ def _check_shapes(role: str, feature: Feature, declared: Type) -> None:
         not default or feature.admits(default), f"the default shape {list(default)} is not within {feature.allowed}"
     )
     actual = declared.shape or (1,)  # a scalar result is delivered as a one-element array
-    agree = all(shapes_agree(shape, actual) for shape in (default, *feature.enumerated) if shape)
+    any_size = role == "output" and feature.kind == "image" and feature.ranges  # its default size is then a dummy
+    sizes = [default[:2] + (None, None)] if any_size else [default, *feature.enumerated]
+    agree = all(shapes_agree(shape, actual) for shape in sizes if shape)
     if feature.ranges:
         agree &= len(feature.ranges) == len(actual)
         agree &= role == "output" or all(d is None or r == (d, d) for r, d in zip(feature.ranges, actual))
+    if role == "output" and feature.kind == "image" and not (feature.ranges or feature.enumerated):
+        require(None not in actual, f"an image of flexible size needs a size range, and the function has {declared}")
     require(agree, f"is described as {feature.allowed}, but the function has {declared}")
