@@ -29,6 +29,11 @@ LEVELS = [
     ["tests", "examples"],
 ]
 
+PLATFORM = Path("lib/support/platform")
+# The operating system's headers. C's own are spelled <cstdio>, so a bare NAME.h is the system's unless it is listed.
+SYSTEM_HEADER = re.compile(r"(?:sys|linux|mach|mach-o|net|netinet|arpa)/.+|\w+\.h|csignal")
+LIBRARY_HEADERS = {"mimalloc.h", "simdutf.h", "xxhash.h", "zlib.h"}
+
 
 def layer_of(file: Path) -> tuple[int, str]:
     for level, folders in enumerate(LEVELS):
@@ -44,6 +49,18 @@ def includes_point_down(files: list[Path]) -> bool:
         for file in files
         for header in includes(file)
         if layer_of(header) != layer_of(file) and layer_of(header)[0] >= layer_of(file)[0]
+    ]
+    sys.stdout.writelines(fault + "\n" for fault in faults)
+    return not faults
+
+
+def platform_is_confined(files: list[Path]) -> bool:
+    faults = [
+        f"{file}: includes <{header}>; call the operating system through {PLATFORM}"
+        for file in files
+        if not file.is_relative_to(PLATFORM) and file.parts[0] not in ("tests", "examples")
+        for header in re.findall(r"^\s*#\s*include <(.+)>", (ROOT / file).read_text(), re.MULTILINE)
+        if SYSTEM_HEADER.fullmatch(header) and header not in LIBRARY_HEADERS
     ]
     sys.stdout.writelines(fault + "\n" for fault in faults)
     return not faults
@@ -65,6 +82,7 @@ def main(words: list[str]) -> bool:
         [
             run("clang-format --dry-run --Werror", cpp),
             includes_point_down(cpp),
+            platform_is_confined(cpp),
             run("ruff check --quiet", python),
             run("ruff format --quiet --check", python),
             run("mypy --no-error-summary", [file for file in python if not file.is_relative_to("tests")]),

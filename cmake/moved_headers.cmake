@@ -34,6 +34,7 @@ set(moved_headers
   formats/wire_format.h=formats/binary/wire_format.h
   formats/zip.h=formats/binary/zip.h
   rewrite/legalise.h=lower/legalise.h
+  tensor/parallel.h=support/parallel.h
 )
 foreach(move IN LISTS moved_headers)
   string(REGEX MATCH "(.*)=(.*)" move ${move})

@@ -55,6 +55,7 @@ Tensors run_watched(const Program& program, const Tensors& inputs, const Watch& 
     };
   }
   Tensors outputs = run(program, inputs, options);
+  if (events) events->close();
   if (has_dropped) log.warn("the model has summaries; give --logdir to keep them");
   if (!watch.trace.empty() && !has_traced)
     log.warn("--trace matches the whole name of no value; try .*{}.*", printable(watch.trace));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ops/define.h"
-#include "tensor/parallel.h"
+#include "support/parallel.h"
 #include "tensor/strided.h"
 
 // Makes element-wise ops from a formula, which is instantiated for each compute type that the op accepts.

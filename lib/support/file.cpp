@@ -1,46 +1,44 @@
 #include "support/file.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <system_error>
+#include <exception>
 
 #include "support/error.h"
+#include "support/platform/files.h"
 #include "support/text.h"
 
 namespace graphmill {
+namespace {
 
-File::File(Path path, int flags) : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, 0666)) {
-  if (descriptor_ < 0) fail_to("open");
+using platform::OpenFile;
+
+std::string identity_of(const platform::FileStatus& status) {
+  return fmt::format("{} {}", status.inode, status.changed.count());
 }
 
-File::~File() { ::close(descriptor_); }
+}  // namespace
 
-void File::fail_to(std::string_view action) const {
-  const std::string cause = std::generic_category().message(errno);
-  fail("cannot {} {}: {}", action, path_.string(), cause);
+InputFile::InputFile(Path path)
+    : path_(std::move(path)), kept_open_(std::make_shared<const OpenFile>(path_, OpenFile::Mode::Read)) {
+  const platform::FileStatus status = kept_open_->status();
+  require(status.is_regular, "{} is not a regular file", path_.string());
+  size_ = status.size;
+  if (!kept_open_->is_scarce()) return;
+  kept_open_.reset();
+  absolute_path_ = absolute(path_);
+  identity_ = identity_of(status);
 }
 
-// Without O_NONBLOCK, opening a named pipe would wait for a writer.
-InputFile::InputFile(Path path) : File(std::move(path), O_RDONLY | O_NONBLOCK) {
-  struct stat status{};
-  if (::fstat(descriptor(), &status) != 0) fail_to("read");
-  require(S_ISREG(status.st_mode), "{} is not a regular file", this->path().string());
-  size_ = status.st_size;
+std::shared_ptr<const OpenFile> InputFile::reopen() const {
+  auto file = std::make_shared<const OpenFile>(absolute_path_, OpenFile::Mode::Read);
+  require(identity_of(file->status()) == identity_, "{} was changed while being read; try again", path_.string());
+  return file;
 }
 
 void InputFile::read(std::uint64_t offset, std::span<std::byte> bytes) const {
-  while (!bytes.empty()) {
-    const ssize_t count = ::pread(descriptor(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_to("read");
-    if (count == 0) fail("{} is cut short at byte {}; was it changed while being read?", path().string(), offset);
-    offset += count;
-    bytes = bytes.subspan(count);
-  }
+  const std::size_t count = kept_open_ ? kept_open_->read(offset, bytes) : reopen()->read(offset, bytes);
+  if (count < bytes.size())
+    fail("{} is cut short at byte {}; was it changed while being read?", path_.string(), offset + count);
 }
 
 std::string InputFile::text(std::uint64_t offset, std::uint64_t count) const {
@@ -49,24 +47,19 @@ std::string InputFile::text(std::uint64_t offset, std::uint64_t count) const {
   return text;
 }
 
-OutputFile::OutputFile(Path path) : File(std::move(path), O_WRONLY | O_CREAT | O_TRUNC) {}
+OutputFile::OutputFile(Path path) : file_(std::make_unique<OpenFile>(std::move(path), OpenFile::Mode::Write)) {}
 
-void OutputFile::reserve(std::uint64_t size) const {
-#ifdef __linux__
-  if (size > 0 && ::fallocate(descriptor(), 0, 0, static_cast<off_t>(size)) != 0 && errno == ENOSPC) fail_to("write");
-#endif
-  if (::ftruncate(descriptor(), static_cast<off_t>(size)) != 0) fail_to("write");
+OutputFile::~OutputFile() noexcept(false) {
+  if (std::uncaught_exceptions() == 0) close();
 }
 
-void OutputFile::write(std::uint64_t offset, std::span<const std::byte> bytes) const {
-  while (!bytes.empty()) {
-    const ssize_t count = ::pwrite(descriptor(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_to("write");
-    offset += count;
-    bytes = bytes.subspan(count);
-  }
-}
+const Path& OutputFile::path() const { return file_->path(); }
+
+void OutputFile::reserve(std::uint64_t size) const { file_->reserve(size); }
+
+void OutputFile::write(std::uint64_t offset, std::span<const std::byte> bytes) const { file_->write(offset, bytes); }
+
+void OutputFile::close() { file_->close(); }
 
 std::string read_file(const Path& path) { return InputFile(path).text(); }
 

@@ -12,51 +12,51 @@ namespace graphmill {
 
 using Path = std::filesystem::path;
 
-/// An open file, closed with its owner.
-class File {
- public:
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-
-  const Path& path() const { return path_; }
-
- protected:
-  File(Path path, int flags);
-  ~File();
-
-  int descriptor() const { return descriptor_; }
-  [[noreturn]] void fail_to(std::string_view action) const;
-
- private:
-  Path path_;
-  int descriptor_;
-};
+namespace platform {
+class OpenFile;
+}
 
 /// Read at offsets, from any thread. It is not mapped: a mapped file counts as our memory, and kills the process if
-/// it shrinks.
-class InputFile : public File {
+/// it shrinks. There may be any number of these: when descriptors run short, the file is opened for each read.
+class InputFile {
  public:
   explicit InputFile(Path path);
   static std::shared_ptr<const InputFile> open(Path path) { return std::make_shared<const InputFile>(std::move(path)); }
 
+  const Path& path() const { return path_; }
   std::uint64_t size() const { return size_; }
   void read(std::uint64_t offset, std::span<std::byte> bytes) const;
   /// Up to `count` bytes, fewer where the file ends.
   std::string text(std::uint64_t offset = 0, std::uint64_t count = UINT64_MAX) const;
 
  private:
+  std::shared_ptr<const platform::OpenFile> reopen() const;
+
+  Path path_;
   std::uint64_t size_ = 0;
+  std::shared_ptr<const platform::OpenFile> kept_open_;
+  // Otherwise, where to find the file again, and how to know it.
+  Path absolute_path_;
+  std::string identity_;
 };
 
 /// A new file, written at offsets from any thread.
-class OutputFile : public File {
+class OutputFile {
  public:
   explicit OutputFile(Path path);
+  /// Closes the file, and so may throw, unless another error is on its way.
+  ~OutputFile() noexcept(false);
 
+  const Path& path() const;
   /// Claims the space at once, which is faster than growing and finds a full disk early.
   void reserve(std::uint64_t size) const;
   void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
   void write(std::uint64_t offset, std::string_view text) const { write(offset, std::as_bytes(std::span(text))); }
+  /// A network drive may report a failed write only here.
+  void close();
+
+ private:
+  std::unique_ptr<platform::OpenFile> file_;
 };
 
 std::string read_file(const Path& path);

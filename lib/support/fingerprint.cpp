@@ -4,12 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
-#include <future>
-#include <thread>
 
 #include "support/error.h"
 #include "support/lists.h"
+#include "support/parallel.h"
 
 namespace graphmill {
 
@@ -22,21 +20,7 @@ std::string hash_of_file(const Path& path) {
   constexpr std::uint64_t chunk_size = 1 << 18;
   const InputFile file(path);
   std::vector<std::string> hashes((file.size() + chunk_size - 1) / chunk_size);
-  std::atomic<std::size_t> next = 0;
-  const auto take_turns = [&] {
-    std::string chunk;
-    for (std::size_t i = next++; i < hashes.size(); i = next++) {
-      chunk.resize(std::min(chunk_size, file.size() - i * chunk_size));
-      file.read(i * chunk_size, std::as_writable_bytes(std::span(chunk)));
-      hashes[i] = hash_of_text(chunk);
-    }
-  };
-  // Threads that end here, since `batch` forks afterwards and a pool would not survive that.
-  std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < std::min<std::size_t>(std::thread::hardware_concurrency(), hashes.size() / 16))
-    helpers.push_back(std::async(std::launch::async, take_turns));
-  take_turns();
-  for (std::future<void>& helper : helpers) helper.get();
+  parallel_for(std::ssize(hashes), [&](int64_t i) { hashes[i] = hash_of_text(file.text(i * chunk_size, chunk_size)); });
   return hash_of_text(fmt::to_string(fmt::join(hashes, "")));
 }
 

@@ -1,33 +1,26 @@
 #include "support/staged_output.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
-#include <array>
-#include <cerrno>
-#include <cstdio>
-#include <cstdlib>
 #include <system_error>
 #include <thread>
 #include <vector>
 
 #include "support/error.h"
+#include "support/platform/files.h"
+#include "support/platform/system.h"
 #include "support/unique_names.h"
 
 namespace graphmill {
 namespace {
 
 namespace fs = std::filesystem;
+using platform::OpenFile;
 
 /// A lock tells a live stage from a dead one only on the machine that took it, and folders may be shared.
 std::string machine_prefix() {
-  std::array<char, 256> host{};
-  ::gethostname(host.data(), host.size() - 1);
-  return fmt::format(".graphmill-{}-", to_identifier(host.data(), "").substr(0, 100));
+  return fmt::format(".graphmill-{}-", to_identifier(platform::host_name(), "").substr(0, 100));
 }
 
-std::string process_prefix() { return fmt::format("{}{}-", machine_prefix(), ::getpid()); }
+std::string process_prefix() { return fmt::format("{}{}-", machine_prefix(), platform::process_id()); }
 
 std::vector<Path> entries_of(const Path& folder, std::string_view prefix = "") {
   std::vector<Path> entries;
@@ -43,12 +36,31 @@ void discard(const Path& path) {
   remove_all(path, ignored);
 }
 
-bool exchange(const Path& a, const Path& b) {
-#ifdef __APPLE__
-  return ::renamex_np(a.c_str(), b.c_str(), RENAME_SWAP) == 0;
-#else
-  return ::renameat2(AT_FDCWD, a.c_str(), AT_FDCWD, b.c_str(), RENAME_EXCHANGE) == 0;
-#endif
+/// Gives up in the end: the file system may have no locks, and the user's own `flock` may hold the folder.
+void wait_for_lock(const OpenFile& folder) {
+  for (int tries = 0; tries < 2000 && folder.try_lock() == OpenFile::Lock::Busy; ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+/// Until a new stage is locked, another process's sweep may take it for a dead one. Then this gives null.
+std::unique_ptr<OpenFile> lock_new_stage(const Path& stage) {
+  try {
+    auto folder = std::make_unique<OpenFile>(stage, OpenFile::Mode::Folder);
+    if (folder->try_lock() != OpenFile::Lock::Busy && exists(stage)) return folder;
+  } catch (const Error&) {
+    if (exists(stage)) throw;
+  }
+  return nullptr;
+}
+
+/// So that what was private stays private. A folder stays open to its owner, who could not move or remove it otherwise.
+void copy_permissions(const Path& old, const Path& staged) {
+  std::error_code ignored;  // some file systems have no permissions
+  const fs::file_status before = symlink_status(old, ignored);
+  if (before.type() != symlink_status(staged, ignored).type()) return;
+  const fs::perms needed = is_directory(before) ? fs::perms::owner_all : fs::perms::none;
+  permissions(staged, (before.permissions() & fs::perms::all) | needed, ignored);
 }
 
 struct Move {
@@ -69,21 +81,6 @@ void move_in_turn(const std::vector<Move>& moves, const Path& destination) {
 
 }  // namespace
 
-/// An advisory lock on a folder, which ends with its process however that ends.
-class StagedOutput::Lock : public File {
- public:
-  explicit Lock(const Path& folder) : File(folder, O_RDONLY | O_DIRECTORY) {}
-
-  bool try_take() const { return ::flock(descriptor(), LOCK_EX | LOCK_NB) == 0; }
-
-  /// Gives up in the end: the file system may have no locks, and the user's own `flock` may hold the folder.
-  void take() const {
-    for (int tries = 0; tries < 2000 && !try_take() && errno == EWOULDBLOCK; ++tries) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    }
-  }
-};
-
 Path normal_output_path(const Path& path) {
   Path whole = absolute(path);
   if (!whole.has_filename()) whole = whole.parent_path();
@@ -103,28 +100,30 @@ StagedOutput::StagedOutput(const Path& destination) : destination_(normal_output
   }
   sweep(destination_);
   create_directories(destination_.parent_path(), error);
-  // It gets the name that sweep() looks for only once it is locked.
-  std::string unlocked = destination_.parent_path() / ".graphmill.XXXXXX";
-  if (!error && ::mkdtemp(unlocked.data()) == nullptr) error.assign(errno, std::generic_category());
-  require(!error, "cannot write {}: {}", destination.string(), error.message());
-  in_use_ = std::make_unique<Lock>(unlocked);
-  in_use_->try_take();
-  stage_ = destination_.parent_path() / (process_prefix() + unlocked.substr(unlocked.size() - 6));
-  move_in_turn({{unlocked, stage_}}, destination);
+  while (!in_use_) {
+    // It has the name that sweep() looks for from the start, so a kill at any moment leaves nothing for good.
+    if (!error) stage_ = platform::make_private_folder(destination_.parent_path() / process_prefix(), error);
+    require(!error, "cannot write {}: {}", destination.string(), error.message());
+    in_use_ = lock_new_stage(stage_);
+  }
 }
 
 StagedOutput::~StagedOutput() { discard(stage_); }
 
 void StagedOutput::commit() {
   std::vector<Path> staged = entries_of(stage_);
+  for (const Path& entry : staged) {
+    const Path target = destination_.parent_path() / entry.filename();
+    copy_permissions(exists(target) ? target : destination_, entry);  // a new side file is as private as the output
+  }
   std::erase(staged, path());
-  if (staged.empty() && exchange(path(), destination_)) return;  // the old output goes with the stage
+  if (staged.empty() && platform::exchange(path(), destination_)) return;  // the old output goes with the stage
   staged.push_back(path());
 
   // Several names cannot change at once. The output's own leaves first and comes back last, so that it never stands
   // beside another's side files.
-  const Lock folder(destination_.parent_path());
-  folder.take();
+  const OpenFile folder(destination_.parent_path(), OpenFile::Mode::Folder);
+  wait_for_lock(folder);
   std::vector<Move> moves;
   for (const Path& entry : staged) {
     const Path target = destination_.parent_path() / entry.filename();
@@ -140,7 +139,8 @@ void StagedOutput::commit() {
 void StagedOutput::sweep(const Path& destination) {
   for (const Path& stage : entries_of(normal_output_path(destination).parent_path(), machine_prefix())) {
     try {
-      if (Lock(stage).try_take()) discard(stage);
+      const OpenFile folder(stage, OpenFile::Mode::Folder);
+      if (folder.try_lock() == OpenFile::Lock::Taken) discard(stage);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it has just gone, or is another user's
     }
   }
@@ -150,11 +150,19 @@ void StagedOutput::abandon(const Path& destination) {
   const Path folder = normal_output_path(destination).parent_path();
   for (const Path& stage : entries_of(folder, process_prefix())) {
     // A commit that has begun ends first. One that has not finds no stage, rather than half of one.
-    const Lock commits(folder);
-    commits.take();
+    const OpenFile commits(folder, OpenFile::Mode::Folder);
+    wait_for_lock(commits);
     const Path doomed = Path(stage) += "~";
-    if (::rename(stage.c_str(), doomed.c_str()) == 0) discard(doomed);
+    std::error_code error;
+    rename(stage, doomed, error);
+    if (!error) discard(doomed);
   }
+}
+
+void replace_file(const Path& path, std::string_view content) {
+  StagedOutput file(path);
+  write_file(file.path(), content);
+  file.commit();
 }
 
 }  // namespace graphmill

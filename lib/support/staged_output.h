@@ -5,7 +5,8 @@
 namespace graphmill {
 
 /// Keeps an output out of sight until it is complete. Write a file or a folder at `path()`, and any side files next
-/// to it; `commit()` moves them all into place. Without a commit, nothing is left behind.
+/// to it; `commit()` moves them all into place. Without a commit, nothing is left behind. What replaces an older
+/// output takes over its permissions.
 ///
 /// Name a side file after the whole of the output's name (`model.onnx.data`), so that it can be nobody else's.
 class StagedOutput {
@@ -25,12 +26,13 @@ class StagedOutput {
   static void abandon(const Path& destination);
 
  private:
-  class Lock;
-
   Path destination_;
   Path stage_;
-  std::unique_ptr<Lock> in_use_;
+  std::unique_ptr<platform::OpenFile> in_use_;  // the stage, locked
 };
+
+/// `write_file`, by way of a stage.
+void replace_file(const Path& path, std::string_view content);
 
 /// An absolute path with no `.`, `..` or link before its last part, and no slash after it.
 Path normal_output_path(const Path& path);

@@ -1,7 +1,10 @@
 #include "support/text.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <simdutf.h>
 
 #include <algorithm>
 #include <array>
@@ -13,6 +16,7 @@
 namespace graphmill {
 namespace {
 
+/// Abseil's parsers would let blanks and a plus sign pass, and read 1e999 as infinity.
 template <class Number>
 std::optional<Number> parse(std::string_view text) {
   Number number{};
@@ -21,18 +25,32 @@ std::optional<Number> parse(std::string_view text) {
   return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
 }
 
-std::string escape(std::string_view text, std::string_view special) {
+/// Of one well-formed character.
+bool is_unsafe(std::string_view character) {
+  if (character.size() == 1) return absl::ascii_iscntrl(character[0]);
+  char32_t code = 0;
+  if (simdutf::convert_valid_utf8_to_utf32(character.data(), character.size(), &code) != 1) return true;
+  const auto within = [&](char32_t first, char32_t last) { return code >= first && code <= last; };
+  const bool is_bidirectional =
+      code == 0x061C || within(0x200E, 0x200F) || within(0x202A, 0x202E) || within(0x2066, 0x2069);
+  const bool breaks_line = within(0x2028, 0x2029);
+  const bool is_barred_from_xml = within(0xFFFE, 0xFFFF);
+  return within(0x80, 0x9F) || is_bidirectional || breaks_line || is_barred_from_xml;
+}
+
+/// Spells malformed bytes, and those of each character that `is_hidden`, in hex. `special` ones get a backslash.
+std::string escape(std::string_view text, bool (*is_hidden)(std::string_view), std::string_view special = "") {
   std::string result;
   while (!text.empty()) {
-    const auto byte = static_cast<unsigned char>(text[0]);
     const std::size_t length = utf8_length(text);
-    if (length == 0 || byte < 0x20 || byte == 0x7F) {
-      result += fmt::format("\\x{:02x}", byte);
+    const std::string_view character = text.substr(0, std::max<std::size_t>(length, 1));
+    if (length == 0 || is_hidden(character)) {
+      for (const char byte : character) result += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
     } else {
       if (special.find(text[0]) != std::string_view::npos) result += '\\';
-      result += text.substr(0, length);
+      result += character;
     }
-    text.remove_prefix(std::max<std::size_t>(length, 1));
+    text.remove_prefix(character.size());
   }
   return result;
 }
@@ -53,28 +71,31 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+/// Null if none is near. A comparison takes the product of the two lengths, so a very long name gets none.
+const std::string* nearest_choice(std::string_view name, std::span<const std::string> choices) {
+  constexpr std::size_t longest_compared = 256;
+  if (name.size() > longest_compared) return nullptr;
+  const std::string wanted = lower_case(name);
+  const std::string* nearest = nullptr;
+  std::size_t to_beat = (name.size() + 1) / 2 + 1;
+  for (const std::string& choice : choices) {
+    if (choice.size() >= name.size() + to_beat) continue;
+    const std::size_t distance = edit_distance(wanted, lower_case(choice));
+    if (distance >= to_beat) continue;
+    nearest = &choice;
+    to_beat = distance;
+  }
+  return nearest;
+}
+
 }  // namespace
 
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& letter : result) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  return result;
-}
+std::string lower_case(std::string_view text) { return absl::AsciiStrToLower(text); }
 
-std::string_view trim(std::string_view text) {
-  constexpr std::string_view blanks = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-  return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
+std::string_view trim(std::string_view text) { return absl::StripAsciiWhitespace(text); }
 
 std::vector<std::string_view> split_text(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (std::size_t start = 0; start <= text.size(); start += parts.back().size() + 1) {
-    parts.push_back(text.substr(start, text.find(separator, start) - start));
-  }
-  return parts;
+  return absl::StrSplit(text.empty() ? "" : text, separator);  // it finds no part at all in a null view
 }
 
 std::optional<std::int64_t> parse_integer(std::string_view text) { return parse<std::int64_t>(text); }
@@ -82,28 +103,24 @@ std::optional<std::int64_t> parse_integer(std::string_view text) { return parse<
 std::optional<double> parse_real(std::string_view text) { return parse<double>(text); }
 
 std::size_t utf8_length(std::string_view text) {
-  const auto byte = [&](std::size_t i) { return i < text.size() ? static_cast<unsigned char>(text[i]) : 0U; };
-  if (byte(0) < 0x80) return text.empty() ? 0 : 1;
-  const std::size_t length = std::countl_one(static_cast<unsigned char>(byte(0)));
-  if (length < 2 || length > 4) return 0;
-  std::uint32_t code = byte(0) & (0x7FU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((byte(i) & 0xC0) != 0x80) return 0;
-    code = code << 6 | (byte(i) & 0x3F);
-  }
-  constexpr std::array<std::uint32_t, 5> smallest{0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code >= smallest[length] && code <= 0x10FFFF && !surrogate ? length : 0;
+  if (text.empty()) return 0;
+  if (absl::ascii_isascii(text[0])) return 1;
+  const std::size_t length = std::countl_one(static_cast<unsigned char>(text[0]));
+  return length <= text.size() && simdutf::validate_utf8(text.data(), length) ? length : 0;
 }
 
-std::string printable(std::string_view text) { return escape(text, ""); }
+std::string well_formed(std::string_view text) {
+  if (simdutf::validate_utf8(text.data(), text.size())) return std::string(text);
+  return escape(text, [](std::string_view) { return false; });
+}
 
-std::string quote(std::string_view text) { return '"' + escape(text, "\"\\") + '"'; }
+std::string printable(std::string_view text) { return escape(text, is_unsafe); }
+
+std::string quote(std::string_view text) { return '"' + escape(text, is_unsafe, "\"\\") + '"'; }
 
 bool is_identifier(std::string_view text) {
-  const auto is_letter = [](char c) { return c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
-  return !text.empty() && is_letter(text[0]) &&
-         std::ranges::all_of(text, [&](char c) { return is_letter(c) || (c >= '0' && c <= '9'); });
+  return !text.empty() && !absl::ascii_isdigit(text[0]) &&
+         std::ranges::all_of(text, [](char c) { return c == '_' || absl::ascii_isalnum(c); });
 }
 
 std::string human_bytes(std::uint64_t bytes) {
@@ -124,10 +141,8 @@ std::string unknown_name(std::string_view kind, std::string_view name, std::span
   constexpr std::size_t most_listed = 64;
   std::string message = fmt::format("unknown {} {}", kind, quote(name));
   if (choices.empty()) return message + "; there are none";
-  const std::string wanted = lower_case(name);
-  const auto distance = [&](const std::string& choice) { return edit_distance(wanted, lower_case(choice)); };
-  const std::string& nearest = *std::ranges::min_element(choices, {}, distance);
-  if (distance(nearest) <= (name.size() + 1) / 2) message += fmt::format(" (did you mean {}?)", quote(nearest));
+  if (const std::string* nearest = nearest_choice(name, choices))
+    message += fmt::format(" (did you mean {}?)", quote(*nearest));
   if (choices.size() <= most_listed) message += printable(fmt::format("; choose from: {}", fmt::join(choices, ", ")));
   return message;
 }

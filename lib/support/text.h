@@ -20,7 +20,11 @@ std::optional<double> parse_real(std::string_view text);
 /// The length of the UTF-8 character that `text` starts with, or 0 if it is malformed.
 std::size_t utf8_length(std::string_view text);
 
-/// Text from a model, made safe for a terminal or a report: control characters and malformed bytes become `\xNN`.
+/// The text with each malformed byte spelled `\xNN`.
+std::string well_formed(std::string_view text);
+
+/// Text from a model, made safe for a terminal or a report. Each byte becomes `\xNN` if it is malformed, or is part of
+/// a control character, of a mark that reorders or breaks a line, or of a character that XML forbids.
 std::string printable(std::string_view text);
 
 /// `printable`, in double quotes, with `"` and `\` escaped: the original can be read back.

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "tensor/parallel.h"
+#include "support/parallel.h"
 
 namespace graphmill {
 namespace {

@@ -1,33 +1,29 @@
 #include "tensor/gemm.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <bit>
 #include <climits>
-#include <filesystem>
 #include <type_traits>
 
-#include "tensor/parallel.h"
+#include "support/parallel.h"
+#include "support/platform/libraries.h"
 
 namespace graphmill {
 namespace {
 
 using std::int64_t;
 
-void* load_blas() {
-  void* library = ::dlopen(GRAPHMILL_BLAS, RTLD_LAZY);
-  if (!library) library = ::dlopen(std::filesystem::path(GRAPHMILL_BLAS).filename().c_str(), RTLD_LAZY);
+platform::Library load_blas() {
+  const platform::Library library(GRAPHMILL_BLAS);
   // Its own threads spin while they wait, which starves ours and is several times slower on a busy machine.
-  void* set_threads = library ? ::dlsym(library, "openblas_set_num_threads") : nullptr;
-  if (set_threads) reinterpret_cast<void (*)(int)>(set_threads)(1);
+  if (auto* set_threads = library.function<void(int)>("openblas_set_num_threads")) set_threads(1);
   return library;
 }
 
 /// OpenBLAS is loaded on first use: linking it would add its start-up time to every conversion, and few need it.
-void* blas_symbol(const char* name) {
-  static void* const library = load_blas();
-  return library ? ::dlsym(library, name) : nullptr;
+const platform::Library& blas() {
+  static const platform::Library library = load_blas();
+  return library;
 }
 
 /// How many strips to cut the longer side of the result into. The sizes alone decide, so that the sums are the same
@@ -47,8 +43,7 @@ bool blas_product(const Gemm& gemm, const T* a, const T* b, T* c) {
   if (gemm.rows * gemm.columns * gemm.depth < smallest_worthwhile) return false;
 
   using Function = void(int, int, int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
-  static auto* const function =
-      reinterpret_cast<Function*>(blas_symbol(sizeof(T) == 4 ? "cblas_sgemm" : "cblas_dgemm"));
+  static auto* const function = blas().function<Function>(sizeof(T) == 4 ? "cblas_sgemm" : "cblas_dgemm");
   if (!function) return false;
   constexpr int row_major = 101;
   constexpr int plain = 111;

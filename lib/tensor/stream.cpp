@@ -1,6 +1,6 @@
 #include "tensor/stream.h"
 
-#include "tensor/parallel.h"
+#include "support/parallel.h"
 
 namespace graphmill {
 namespace {

@@ -1,10 +1,9 @@
 #include "tensor/tensor.h"
 
-#include <unistd.h>
-
 #include <cstring>
 
 #include "support/error.h"
+#include "support/platform/system.h"
 #include "support/text.h"
 
 namespace graphmill {
@@ -12,7 +11,7 @@ namespace {
 
 std::shared_ptr<std::byte[]> allocate(DType dtype, const Ints& shape) {
   // The system would grant an absurd request and kill the process later.
-  static const int64_t memory = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
+  static const int64_t memory = platform::physical_memory();
   const int64_t size = element_count(shape) * byte_width(dtype);
   if (size > memory) fail("a tensor {}{} takes {}, more than this machine has", dtype, shape, human_bytes(size));
   return std::shared_ptr<std::byte[]>(new std::byte[size]);  // make_shared would not align it for wider types

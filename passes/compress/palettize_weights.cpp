@@ -5,8 +5,8 @@
 #include "passes/compress/kmeans.h"
 #include "passes/compress/weights.h"
 #include "pipeline/pass.h"
+#include "support/parallel.h"
 #include "tensor/deferred.h"
-#include "tensor/parallel.h"
 
 namespace graphmill::passes {
 namespace {

@@ -41,10 +41,12 @@ class Batch:
     def converted(self, *flags):
         return [name for name, status in self.run(*flags).items() if status == "converted"]
 
-    def start_endless_job(self):
+    def start_endless_job(self, **options):
         """Gives the batch's process, and the id of the job's, which is part of its stage's name."""
         self.write({"model": "models/a.json"}, {"model": "endless.json", "verify": True, "timeout": 120})
-        process = subprocess.Popen([BINARY, "batch", self.path, "-j", "1"], stdout=subprocess.PIPE, text=True)
+        process = subprocess.Popen(
+            [BINARY, "batch", self.path, "-j", "1"], stdout=subprocess.PIPE, text=True, **options
+        )
         while not (staged := list(self.folder.glob("converted/.graphmill-*/endless.mil"))):
             assert process.poll() is None
             time.sleep(0.02)
@@ -149,6 +151,33 @@ def test_a_failure_costs_one_job_and_is_in_every_report(batch, graphmill):
     assert (suite.get("tests"), suite.get("failures")) == ("3", "2")
     assert suite[0].find("failure").get("message") == batch.jobs[0]["error"] != ""
     assert [row.count("|") for row in (graphmill.folder / "r.md").read_text().splitlines()[2:]] == [6] * 5
+
+
+def test_two_stars_stand_for_any_number_of_folders(batch):
+    for name in ("one/d", "one/two/e", ".hidden/f"):
+        (batch.folder / "models" / name).parent.mkdir()
+        shutil.copy(EXAMPLES / "xor.json", batch.folder / f"models/{name}.json")
+    (batch.folder / "models/one/loop").symlink_to("..")
+    batch.write({"model": "models/**/*.json"})
+    assert batch.converted() == [f"{name}.mil" for name in "abcde"]
+    batch.write({"model": f"{batch.folder}/models/*/?.json"})
+    assert list(batch.run()) == ["d.mil"]
+
+
+def test_a_name_stays_text_in_reports_and_on_the_terminal(batch, graphmill):
+    (batch.folder / "-x\uffff\u009b\u202e.onnx").write_text("<html>")
+    batch.write({"model": "*.onnx"})
+    batch.run("--junit", "r.xml", status=1)
+    assert batch.done.stdout.isascii()
+    case = ElementTree.parse(graphmill.folder / "r.xml").getroot()[0]
+    assert case.get("classname") == r"-x\xef\xbf\xbf\xc2\x9b\xe2\x80\xae.onnx"
+
+
+def test_a_job_ignores_the_signals_that_the_batch_ignores(batch):
+    process, job = batch.start_endless_job(preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
+    os.kill(job, signal.SIGHUP)
+    os.kill(job, signal.SIGTERM)
+    assert f"ended by signal {signal.SIGTERM:d} " in process.communicate()[0]
 
 
 def test_fail_fast_starts_no_more_jobs(batch):

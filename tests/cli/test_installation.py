@@ -29,7 +29,8 @@ def test_the_program_runs_on_its_own(prefix, tmp_path):
         lines = call("ldd", prefix / "bin/graphmill", env={"PATH": os.defpath}).stdout.splitlines()
         loaded = [line.split("=> ")[1] for line in lines if "=> " in line]
         assert all(path.startswith((str(prefix), "/lib", "/usr/lib")) for path in loaded), loaded
-    for name in ("libonnx", "libprotobuf", "libopenblas", "cli11", "mimalloc", "unordered_dense"):
+    libraries = ("libonnx", "libprotobuf", "libopenblas", "libabseil", "mimalloc", "reproc", "reproc-cpp", "simdutf")
+    for name in (*libraries, "cli11", "spdlog", "unordered_dense"):
         assert len(list((prefix / "share/graphmill/licences" / name).iterdir())) > 1
 
 

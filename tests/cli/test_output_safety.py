@@ -126,6 +126,37 @@ def test_a_signal_spares_the_old_output(graphmill, how):
     assert contents(graphmill.folder) == before
 
 
+def test_an_interrupt_during_the_work_always_ends_as_an_interrupt(graphmill):
+    command = [BINARY, "convert", DIGITS, "-o", graphmill.folder / "m.mlpackage", "--verify"]
+    for _ in range(40):
+        with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+            while process.poll() is None and not list(graphmill.folder.glob(".graphmill*")):
+                time.sleep(0.001)
+            process.send_signal(signal.SIGINT)
+        assert process.returncode in (0, -signal.SIGINT)
+        assert not list(graphmill.folder.glob(".graphmill*"))
+
+
+@pytest.mark.parametrize(("output", "mode"), [("m.json", 0o600), ("m.onnx", 0o640), ("m.mlpackage", 0o700)])
+def test_a_replaced_output_keeps_its_permissions(graphmill, output, mode):
+    graphmill.convert(XOR, output).chmod(mode)
+    graphmill.convert(DIGITS, output)
+    assert {path.stat().st_mode & 0o777 for path in graphmill.folder.iterdir()} == {mode}
+
+
+def test_a_model_may_have_more_weight_files_than_a_process_may_open(graphmill, onnx_model):
+    import onnx
+
+    weights = {f"w{i}": np.full(64, i, np.float32) for i in range(300)}
+    text = f"g (float[64] x) => (float[64] y) {{ y = Sum(x, {', '.join(weights)}) }}"
+    model = onnx.load(onnx_model(text, **weights))
+    path = graphmill.folder / "scattered.onnx"
+    onnx.save(model, path, save_as_external_data=True, all_tensors_to_one_file=False, size_threshold=0)
+    few_files = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))}
+    graphmill("convert", path, "-o", "m.json", **few_files)
+    assert graphmill.run("m.json", {"x": np.zeros(64, np.float32)})["y"].tolist() == [sum(range(300))] * 64
+
+
 def test_an_input_cut_short_while_it_is_read_spares_the_old_output(graphmill):
     graphmill.convert(DIGITS, "m.json", "--pipeline", "empty")
     old = graphmill.convert(XOR, "out/m.mil").read_bytes()

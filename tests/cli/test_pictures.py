@@ -1,9 +1,14 @@
 import os
+import signal
+import subprocess
 import sys
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
-from harness import EXAMPLES, ROOT
+import pytest
+
+from harness import BINARY, EXAMPLES, ROOT
 
 WITH_DOT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 SVG = "{http://www.w3.org/2000/svg}"
@@ -36,6 +41,32 @@ def test_names_stay_text(graphmill, tmp_path):
     escaped = name.replace("\\", "\\\\").replace('"', '\\"')
     (tmp_path / "m.mil").write_text(f'input %x: fp32[1]\n%y = neg(%x) @ Neg "{escaped}"\noutput %y')
     assert name in texts(picture(graphmill, "m.mil"))
+
+
+def test_a_character_that_xml_forbids_is_spelled_out(graphmill, tmp_path):
+    (tmp_path / "m.mil").write_text('input %x: fp32[1]\n%y = neg(%x) @ Neg "a\uffff"\noutput %y')
+    assert r"a\xef\xbf\xbf" in texts(picture(graphmill, "m.mil"))
+
+
+@pytest.mark.parametrize("cause", ["signal", "timeout"])
+def test_dot_ends_with_the_conversion(tmp_path, cause):
+    (tmp_path / "dot").write_text("#!/bin/sh\necho $$ > starting && mv starting started\nexec sleep 60\n")
+    (tmp_path / "dot").chmod(0o755)
+    (tmp_path / "jobs.json").write_text(
+        f'{{"jobs": [{{"model": "{EXAMPLES}/xor.json", "out": "m.svg", "timeout": 3}}]}}'
+    )
+    words = ["batch", "jobs.json"] if cause == "timeout" else ["convert", EXAMPLES / "xor.json", "-o", "m.svg"]
+    environment = os.environ | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    with subprocess.Popen([BINARY, *words], cwd=tmp_path, env=environment) as process:
+        while not (tmp_path / "started").exists():
+            assert process.poll() is None
+            time.sleep(0.02)
+        if cause == "signal":
+            process.terminate()
+    assert process.returncode == (-signal.SIGTERM if cause == "signal" else 1)
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((tmp_path / "started").read_text()), 0)
+    assert not list(tmp_path.glob(".graphmill*"))
 
 
 def test_svg_without_graphviz_says_what_to_do(graphmill, tmp_path):

@@ -20,6 +20,9 @@ TEST_CASE("text is decoded however it was saved") {
   CHECK(decode_text("\xff\xfe\x61\0\r\0\n\0\xe9\0\x3d\xd8\0\xde\n\0"sv) == expected);
   CHECK(decode_text("\0a\0\n\0\xe9\xd8\x3d\xde\0\0\n"sv) == expected);
   CHECK_THROWS_WITH(decode_text("a\ncaf\xe9"), ContainsSubstring("line 2 is not UTF-8"));
+  CHECK_THROWS_WITH(decode_text("ab\r\r\n\0"sv), ContainsSubstring("line 3 is not UTF-8"));
+  CHECK_THROWS_WITH(decode_text("\xff\xfe\x3d\xd8\x61\0"sv), ContainsSubstring("nor whole UTF-16"));
+  CHECK(decode_text("\xfe\xff").empty());
 }
 
 TEST_CASE("JSON is read as people type it") {
@@ -55,6 +58,15 @@ TEST_CASE("JSON errors give the place") {
   CHECK_THROWS_WITH(parse(std::string(100'000, '[')), ContainsSubstring("nested more than 512"));
   for (const char* text : {"[1 2]", "[,]", "[1,,]", "{\"a\":,}", "[1true]", "[\"a", "[1] /* ", "{a: 1}", "// only"}) {
     CHECK_THROWS_WITH(parse(text), ContainsSubstring("f.json:1:") && ContainsSubstring("not valid JSON"));
+  }
+}
+
+TEST_CASE("JSON strings and numbers read back exactly") {
+  std::string ascii;
+  for (int code = 0; code < 128; ++code) ascii += static_cast<char>(code);
+  CHECK(parse(Json(ascii).dump()).string() == ascii);
+  for (const double number : random_bits(DType::Float64, {1000}).values<double>()) {
+    if (!std::isnan(number)) REQUIRE(parse(Json(number).dump()).real() == number);
   }
 }
 

@@ -1,5 +1,10 @@
-#include <cmath>
+#include <unistd.h>
 
+#include <cmath>
+#include <future>
+
+#include "support/log.h"
+#include "support/platform/processes.h"
 #include "support/text.h"
 #include "support/unique_names.h"
 #include "unit/testing.h"
@@ -13,6 +18,35 @@ TEST_CASE("text from a model is made safe") {
   for (const char* malformed : {"\xc0\x80", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xe2\x82", "\x80"}) {
     CHECK(utf8_length(malformed) == 0);
   }
+}
+
+TEST_CASE("what would steer a terminal or break XML is spelled byte by byte") {
+  CHECK(printable("\xc2\x9b") == R"(\xc2\x9b)");                               // CSI
+  CHECK(printable(std::string{'\xe2', '\x80', '\xae'}) == R"(\xe2\x80\xae)");  // right-to-left override
+  CHECK(quote("\xef\xbf\xbf") == R"("\xef\xbf\xbf")");
+  CHECK(printable("\u00a0\u05d0\ufffd") == "\u00a0\u05d0\ufffd");
+  CHECK(well_formed("\n\xc2\x9b\xff") == "\n\xc2\x9b\\xff");
+}
+
+TEST_CASE("each log has its own sink, which gets every message as it is") {
+  std::vector<std::pair<Log::Level, std::string>> seen;
+  const Log log([&](Log::Level level, const std::string& message) { seen.emplace_back(level, message); });
+  log.detail("{}", "{} %v");
+  Log().info("dropped");
+  Log(Log::Sink()).info("dropped");
+  Log(log).warn("{} left", 2);
+  CHECK(seen == decltype(seen){{Log::Level::Detail, "{} %v"}, {Log::Level::Warning, "2 left"}});
+  CHECK_THROWS_WITH(Log([](Log::Level, const std::string&) { fail("stop"); }).info("x"), "stop");
+}
+
+TEST_CASE("a child process gives its output and how it ended") {
+  const Scratch scratch;
+  scratch.write("here", "out ");
+  const auto result = platform::run_process({"sh", "-c", "cat here; printf err >&2; exit 3"}, scratch.folder());
+  CHECK(result.status == 3);
+  CHECK(result.output == "out err");
+  CHECK(platform::run_process({"sh", "-c", "kill -ALRM $$"}).is_timed_out());
+  CHECK(platform::run_process({scratch / "absent"}).is_program_missing());
 }
 
 TEST_CASE("a number must be the whole text") {
@@ -33,6 +67,8 @@ TEST_CASE("an unknown name gets the nearest, unless none is near") {
   const std::vector<std::string> choices{"onnx", "program"};
   CHECK_THAT(unknown_name("backend", "Progam", choices), ContainsSubstring("did you mean \"program\"?"));
   CHECK_THAT(unknown_name("backend", "tflite", choices), !ContainsSubstring("did you mean"));
+  const std::string vast(1'000'000, 'a');  // comparing two of these would take an hour
+  CHECK_THAT(unknown_name("value", vast + "b", std::vector{vast}), !ContainsSubstring("did you mean"));
 }
 
 TEST_CASE("a name is handed out once") {
@@ -61,6 +97,29 @@ TEST_CASE("a file that shrinks under its reader is an error") {
   CHECK(file.text(8, 100) == "89");
   resize_file(file.path(), 4);
   CHECK_THROWS_WITH(file.text(), ContainsSubstring("cut short at byte 4"));
+}
+
+TEST_CASE("an output that cannot be closed is an error") {
+  const Scratch scratch;
+  const auto write = [&] {
+    const int next_descriptor = ::dup(STDERR_FILENO);
+    ::close(next_descriptor);
+    const OutputFile file(scratch / "out");
+    ::close(next_descriptor);
+  };
+  CHECK_THROWS_WITH(write(), ContainsSubstring("cannot write"));
+}
+
+TEST_CASE("a stage that is being made survives the sweeps of others") {
+  const Scratch scratch;
+  const auto write_often = [&](const char* name) {
+    for (int i = 0; i < 200; ++i) replace_file(scratch / name, std::to_string(i));
+  };
+  auto other = std::async(std::launch::async, write_often, "a");
+  write_often("b");
+  other.get();
+  CHECK(read_file(scratch / "a") + read_file(scratch / "b") == "199199");
+  CHECK(std::distance(std::filesystem::directory_iterator(scratch.folder()), {}) == 2);
 }
 
 TEST_CASE("a staged output appears whole or not at all") {

@@ -2,31 +2,17 @@
 
 #include <functional>
 #include <string>
-#include <variant>
-#include <vector>
 
 #include "apps/graphmill/commands/console.h"
-#include "convert/load.h"
+#include "convert/arguments.h"
 #include "formats/json/writer.h"
 
 namespace graphmill {
 
 /// A subcommand, as data, so that only command_line.cpp pays for the parser's header.
 struct Command {
-  struct Argument {
-    using Receiver = std::function<void(const std::string&)>;
-
-    void receive(const std::string& word) const;
-    bool repeats() const { return std::holds_alternative<Texts*>(target) || std::holds_alternative<Receiver>(target); }
-
-    std::string names;  // "model" for a positional one, or "-o,--output"
-    std::string value;  // what the help calls it; empty for a switch
-    std::string help;
-    /// A list may be repeated, and so may a receiver.
-    std::variant<bool*, std::string*, Path*, Texts*, Receiver> target;
-    bool is_required = false;
-  };
-  using Arguments = std::vector<Argument>;
+  using Argument = graphmill::Argument;
+  using Arguments = graphmill::Arguments;
 
   std::string name;
   std::string summary;
@@ -34,10 +20,9 @@ struct Command {
   Texts examples;
   /// It owns what the arguments point to.
   std::function<ExitStatus(Console&)> run;
+  /// Only graphmill itself calls it.
+  bool is_hidden = false;
 };
-
-/// The model, `--from`, `--dim`, `--input` and `--output`.
-Command::Arguments source_arguments(Source& source);
 
 void write_report(const Path& path, const Json& report);
 
@@ -46,6 +31,7 @@ Command run_command(const Registry& registry);
 Command verify_command(const Registry& registry);
 Command inspect_command(const Registry& registry);
 Command batch_command(const Registry& registry);
+Command batch_job_command(const Registry& registry);
 Command list_command(const Registry& registry);
 
 }  // namespace graphmill

@@ -1,7 +1,6 @@
 #include "apps/graphmill/commands/command_line.h"
 
 #include <CLI/CLI.hpp>
-#include <cstdio>
 
 #include "support/version.h"
 
@@ -25,7 +24,9 @@ ExitStatus parse_and_run(const std::vector<Command>& commands, int count, const 
   app.set_version_flag("--version", fmt::format("graphmill {}", version()));
   app.require_subcommand(1);
   app.get_formatter()->enable_footer_formatting(false);
-  app.footer(examples_text(map(commands, [](const Command& command) { return command.examples[0]; })) +
+  std::vector<Command> listed = commands;
+  std::erase_if(listed, std::mem_fn(&Command::is_hidden));
+  app.footer(examples_text(map(listed, [](const Command& command) { return command.examples[0]; })) +
              "\n\nExit status: 0 done, 1 the model is broken or unsupported, 2 wrong usage, 3 results differ.");
   bool is_quiet = false;
   bool is_verbose = false;
@@ -33,12 +34,12 @@ ExitStatus parse_and_run(const std::vector<Command>& commands, int count, const 
                                   {"-v,--verbose", "", "Log details too", &is_verbose}};
   for (const Command& command : commands) {
     CLI::App& subcommand = *app.add_subcommand(command.name, command.summary)->footer(examples_text(command.examples));
+    if (command.is_hidden) subcommand.group("");
     for (const Command::Argument& argument : joined(command.arguments, common)) add_argument(subcommand, argument);
   }
 
-  const Texts names = map(commands, [](const Command& command) { return command.name; });
-  if (count > 1 && words[1][0] != '-' && !contains(names, words[1]))
-    fail_usage("{}", unknown_name("command", words[1], names));
+  if (count > 1 && words[1][0] != '-' && !contains(map(commands, std::mem_fn(&Command::name)), words[1]))
+    fail_usage("{}", unknown_name("command", words[1], map(listed, std::mem_fn(&Command::name))));
   try {
     app.parse(count, words);
   } catch (const CLI::Success& request) {
@@ -55,21 +56,18 @@ ExitStatus parse_and_run(const std::vector<Command>& commands, int count, const 
 }  // namespace
 
 ExitStatus run_command_line(const std::vector<Command>& commands, int count, const char* const* words) {
-  return reporting_errors([&] { return parse_and_run(commands, count, words); });
-}
-
-ExitStatus reporting_errors(const std::function<ExitStatus()>& work) {
+  const auto report = [](std::string_view cause) { Log::to_standard_error(Log::Level::Info).info("error: {}", cause); };
   try {
-    return work();
+    return parse_and_run(commands, count, words);
   } catch (const Error& error) {
-    fmt::print(stderr, "error: {}\n", error.what());
+    report(error.what());
     return error.status();
   } catch (const std::bad_alloc&) {
-    fmt::print(stderr, "error: out of memory\n");
+    report("out of memory");
   } catch (const std::system_error& error) {
-    fmt::print(stderr, "error: {}\n", error.what());
+    report(error.what());
   } catch (const std::exception& error) {
-    fmt::print(stderr, "error: a fault in graphmill itself; please report it with the model: {}\n", error.what());
+    report(fmt::format("a fault in graphmill itself; please report it with the model: {}", error.what()));
   }
   return ExitStatus::BadModel;
 }

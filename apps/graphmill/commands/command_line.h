@@ -9,6 +9,4 @@ namespace graphmill {
 /// Runs the command that the words name, and turns any error into a message and an exit status.
 ExitStatus run_command_line(const std::vector<Command>& commands, int count, const char* const* words);
 
-ExitStatus reporting_errors(const std::function<ExitStatus()>& work);
-
 }  // namespace graphmill

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdio>
-
 #include "support/log.h"
 
 namespace graphmill {
@@ -16,17 +14,16 @@ class Console {
   Console& operator=(const Console&) = delete;
 
   const Log& log() const { return log_; }
+  Log::Level least_level() const { return least_; }
   /// The bar goes once all is done.
   void show_progress(std::size_t done, std::size_t total, std::string_view activity);
   void hide_progress();
 
  private:
+  Log::Level least_;
   Log log_;
   bool has_bar_;
   bool is_bar_shown_ = false;
 };
-
-/// Whether it is a terminal, and NO_COLOR is not set.
-bool takes_colour(std::FILE* stream);
 
 }  // namespace graphmill

@@ -1,7 +1,6 @@
 #include "convert/convert.h"
 
 #include "apps/graphmill/commands/command.h"
-#include "apps/graphmill/commands/convert_arguments.h"
 #include "apps/graphmill/commands/signals.h"
 #include "convert/overwrite.h"
 #include "convert/report_text.h"

@@ -1,7 +1,6 @@
 #include "convert/check.h"
 
 #include "apps/graphmill/commands/command.h"
-#include "apps/graphmill/commands/convert_arguments.h"
 
 namespace graphmill {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "support/text.h"
 
@@ -46,25 +47,9 @@ void write_indented(std::string_view text, std::size_t indent, std::string& out)
 
 }  // namespace
 
-Json::Json(std::string_view text) : text_("\"") {
-  while (!text.empty()) {
-    const auto byte = static_cast<unsigned char>(text[0]);
-    const std::size_t length = utf8_length(text);
-    if (length == 0) {
-      text_ += fmt::format("\\\\x{:02x}", byte);
-    } else if (byte == '\n') {
-      text_ += "\\n";
-    } else if (byte < 0x20 || byte == 0x7F) {
-      text_ += fmt::format("\\u{:04x}", byte);
-    } else {
-      if (byte == '"' || byte == '\\') text_ += '\\';
-      text_ += text.substr(0, length);
-    }
-    text.remove_prefix(std::max<std::size_t>(length, 1));
-  }
-  text_ += '"';
-}
+Json::Json(std::string_view text) : text_(nlohmann::json(well_formed(text)).dump()) {}
 
+// nlohmann_json would write null for what is not finite, and its digits are not always the shortest.
 Json::Json(double number) : text_(fmt::to_string(number)) {
   if (std::isnan(number)) {
     text_ = "\"NaN\"";

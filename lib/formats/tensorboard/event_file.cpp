@@ -1,7 +1,6 @@
 #include "formats/tensorboard/event_file.h"
 
 #include <absl/crc/crc32c.h>
-#include <unistd.h>
 
 #include <bit>
 #include <chrono>
@@ -9,6 +8,7 @@
 #include "formats/binary/little_endian.h"
 #include "formats/tensorboard/png.h"
 #include "proto/events.pb.h"
+#include "support/platform/system.h"
 #include "support/text.h"
 #include "tensor/stream.h"
 #include "tensor/strided.h"
@@ -20,7 +20,7 @@ double now() { return std::chrono::duration<double>(std::chrono::system_clock::n
 
 Path new_file_in(const Path& folder) {
   create_directories(folder);
-  return folder / fmt::format("events.out.tfevents.{:.6f}.{}", now(), ::getpid());
+  return folder / fmt::format("events.out.tfevents.{:.6f}.{}", now(), platform::process_id());
 }
 
 std::string with_checksum(const std::string& bytes) {

@@ -25,6 +25,7 @@ class EventFile {
   /// [batch, channels, height, width], drawn one below another. Channels that are not grey, RGB or RGBA are averaged.
   /// uint8 and [0, 1] are shown as they are, and any other range is stretched to fit.
   void add_images(const std::string& tag, const Tensor& images);
+  void close() { file_.close(); }
 
  private:
   void add(const std::string& tag, events::Entry entry);

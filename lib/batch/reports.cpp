@@ -1,4 +1,4 @@
-#include "apps/graphmill/commands/batch/reports.h"
+#include "batch/reports.h"
 
 #include <array>
 

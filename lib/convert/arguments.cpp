@@ -1,4 +1,4 @@
-#include "apps/graphmill/commands/convert_arguments.h"
+#include "convert/arguments.h"
 
 namespace graphmill {
 namespace {
@@ -11,7 +11,33 @@ std::string value_name(const Setting& flag) {
 
 }  // namespace
 
-Command::Argument flag_argument(const Setting& flag, Attributes& given) {
+void Argument::receive(const std::string& word) const {
+  const auto store = [&]<class Target>(const Target& place) {
+    if constexpr (std::is_same_v<Target, bool*>) {
+      *place = word != "false";
+    } else if constexpr (std::is_same_v<Target, Texts*>) {
+      place->push_back(word);
+    } else if constexpr (std::is_pointer_v<Target>) {
+      *place = word;
+    } else {
+      place(word);
+    }
+  };
+  std::visit(store, target);
+}
+
+Arguments source_arguments(Source& source) {
+  return {
+      {"model", "MODEL", "The model to read", &source.model, true},
+      {"--from", "NAME", "Its format; by default what the file is", &source.from},
+      {"--dim", "NAME=SIZES", "Fix a named dimension (batch=1), or give it a range (1..512) or a list (64,128)",
+       &source.dims},
+      {"--input", "NAME=SHAPE", "The same for each axis of an input: image=1,3,224..512,224|256", &source.inputs},
+      {"--output", "NAME", "Cut the model at this value, and make it an output", &source.outputs},
+  };
+}
+
+Argument flag_argument(const Setting& flag, Attributes& given) {
   const auto receive = [&given, name = flag.name,
                         repeats = flag.fallback.get_if<Texts>() != nullptr](const std::string& word) {
     const Attribute* earlier = find_attribute(given, name);
@@ -21,8 +47,8 @@ Command::Argument flag_argument(const Setting& flag, Attributes& given) {
   return {"--" + flag.name, value_name(flag), flag.description, receive};
 }
 
-Command::Arguments request_arguments(const Registry& registry, Request& request) {
-  Command::Arguments arguments =
+Arguments request_arguments(const Registry& registry, Request& request) {
+  Arguments arguments =
       joined(source_arguments(request.source),
              {
                  {"--to", "NAME", "The format to write; by default what -o ends in, else program", &request.to},

@@ -1,4 +1,4 @@
-#include "tensor/parallel.h"
+#include "support/parallel.h"
 
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>

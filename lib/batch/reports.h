@@ -1,10 +1,8 @@
 #pragma once
 
-#include "apps/graphmill/commands/batch/job.h"
+#include "batch/job.h"
 
 namespace graphmill::batch {
-
-using Outcomes = std::vector<Outcome>;
 
 /// "converted out/model.mlpackage (0.12 s)", and under it what the job printed.
 std::string outcome_text(const Outcome& outcome, bool in_colour);
