@@ -22,6 +22,9 @@ endforeach()
 
 add_subdirectory(fuzz)
 
+add_executable(stream_zip tools/stream_zip.cpp)
+target_link_libraries(stream_zip PRIVATE lib_formats)
+
 add_executable(write_reference tools/write_reference.cpp)
 target_link_libraries(write_reference PRIVATE lib_api ONNX::onnx)
 target_compile_options(write_reference PRIVATE -O0)

@@ -17,7 +17,7 @@ std::string label_of(const Op& op, const Value& watched) {
 bool remove_debug_ops(Program& program, bool as_outputs, const Context& context) {
   std::vector<Op*> found;
   program.body().walk([&](Op& op) {
-    if (context.ops.family_of(op.def()) == "debug") found.push_back(&op);
+    if (op.def().is_debug) found.push_back(&op);
   });
   if (found.empty()) return false;
 

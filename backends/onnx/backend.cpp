@@ -16,7 +16,7 @@ Target target_for(const Context& context) {
   if (opset < oldest_opset || opset > newest_onnx_opset) {
     fail_usage("--opset must be from {} to {}, not {}", oldest_opset, newest_onnx_opset, opset);
   }
-  return {context.ops, opset};
+  return Target(opset);
 }
 
 Attributes source_opset(const Program& program) {

@@ -53,7 +53,7 @@ void check(const Form& form, const Types& results, int64_t opset, OnnxSchemas& s
 
 }  // namespace
 
-Target::Target(const OpTable& ops, int64_t opset) : ops_(&ops), opset_(opset) {
+Target::Target(int64_t opset) : opset_(opset) {
   add_elementwise_forms(table_);
   add_structure_forms(table_);
   add_layer_forms(table_);
@@ -64,7 +64,7 @@ Form Target::form(const Op& op, int64_t opset) const {
   if (const Exporter* exporter = table_.find(op.def())) return (*exporter)(op, opset);
   Form form{.type = op.name(), .inputs = inputs_of(op), .attributes = op.attributes()};
   if (!op.def().is_opaque()) {
-    require(ops_->family_of(op.def()) == "debug", "ONNX has no equivalent");
+    require(op.def().is_debug, "ONNX has no equivalent");
     form.domain = own_onnx_domain;
   } else if (const std::size_t dot = op.name().rfind('.'); dot != std::string::npos) {
     form.domain = op.name().substr(0, dot);
@@ -92,8 +92,7 @@ void Target::expect_same_meaning(const Op& op, int64_t source_opset) const {
 }
 
 std::string Target::objection(const Op& op) const {
-  if (!table_.find(op.def()) && op.def().decompose && ops_->family_of(op.def()) != "debug")
-    return "ONNX has no equivalent";
+  if (!table_.find(op.def()) && op.def().decompose && !op.def().is_debug) return "ONNX has no equivalent";
   std::string cause = objection(op, opset_);
   if (cause.empty() || !objection(op, newest_onnx_opset).empty()) return cause;
   int64_t needed = opset_ + 1;

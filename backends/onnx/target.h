@@ -10,7 +10,7 @@ inline constexpr int64_t oldest_opset = 13;
 /// One opset of ONNX, and what each op is in it.
 class Target {
  public:
-  Target(const OpTable& ops, int64_t opset);
+  explicit Target(int64_t opset);
 
   int64_t opset() const { return opset_; }
   /// For an op to which there is no objection.
@@ -24,7 +24,6 @@ class Target {
   Form form(const Op& op, int64_t opset) const;
   std::string objection(const Op& op, int64_t opset) const;
 
-  const OpTable* ops_;
   int64_t opset_;
   Table table_;
   mutable OnnxSchemas schemas_;

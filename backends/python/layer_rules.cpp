@@ -3,6 +3,7 @@
 #include "backends/python/rules.h"
 #include "ir/fold.h"
 #include "ops/activation.h"
+#include "ops/formulas/gates.h"
 #include "ops/indexing.h"
 #include "ops/linear.h"
 #include "ops/normalisation.h"
@@ -163,7 +164,7 @@ Code prelu(Call& op) {
 
 /// One direction's weights, with the gates in the order of the frameworks' layers.
 Constant reordered(const Op& op, std::string_view operand, int64_t direction, int64_t half) {
-  const Ints gates = op.is(ops::lstm) ? Ints{0, 2, 3, 1} : op.is(ops::gru) ? Ints{1, 0, 2} : Ints{0};
+  const Ints gates = formulas::gate_permutation(op.def(), operand, formulas::core_gates, formulas::pytorch_gates);
   const int64_t count = std::ssize(gates);
   const int64_t hidden = op.shape("weight_hh")[2].value();
   const bool is_bias = operand == "bias";

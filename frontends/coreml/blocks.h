@@ -42,7 +42,7 @@ class BlockReader {
   Builder builder_;
   Literals literals_;
   Dialect dialect_;
-  Table importers_ = builtin_importers();
+  ImporterTable importers_ = builtin_importers();
   std::vector<std::unordered_map<std::string, Binding>> scopes_;
   std::optional<Classifier> classifier_;
 };

@@ -1,5 +1,6 @@
 #include "frontends/coreml/node.h"
 
+#include "import/promotion.h"
 #include "ops/algebra.h"
 #include "support/text.h"
 
@@ -35,10 +36,9 @@ Expr Node::wide(std::string_view name) const {
 }
 
 Exprs Node::promoted(std::initializer_list<std::string_view> names) const {
-  Exprs values = map(names, [&](std::string_view name) { return optional(name); });
-  const auto is_single = [](const Expr& value) { return value && value.type().holds(DType::Float32); };
-  if (std::ranges::none_of(values, is_single)) return values;
-  return map(values, [](const Expr& value) { return value ? cast_to(value, DType::Float32) : value; });
+  const Exprs values = map(names, [&](std::string_view name) { return optional(name); });
+  // Integers with float16 stay as they are and are refused, since float16 would round them.
+  return common_type(values) == DType::Float32 ? graphmill::promoted(values) : values;
 }
 
 Expr Node::positions(std::string_view name) const { return cast_to((*this)[name], DType::Int64); }
@@ -85,8 +85,8 @@ Exprs Node::opaque(const std::string& type) const {
   return builder_->opaque("mil." + type, operands, attributes, declared_);
 }
 
-Table builtin_importers() {
-  Table table;
+ImporterTable builtin_importers() {
+  ImporterTable table;
   add_box_importers(table);
   add_compression_importers(table);
   add_control_importers(table);

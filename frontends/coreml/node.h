@@ -76,20 +76,20 @@ class Node {
 };
 
 /// Importers by the op's type. Each builds the results that Apple's definition gives the op.
-using Table = std::unordered_map<std::string, std::function<Exprs(const Node&)>>;
+using ImporterTable = std::unordered_map<std::string, std::function<Exprs(const Node&)>>;
 
-Table builtin_importers();
+ImporterTable builtin_importers();
 
 // One for each file in ops/.
-void add_box_importers(Table& table);
-void add_compression_importers(Table& table);
-void add_control_importers(Table& table);
-void add_elementwise_importers(Table& table);
-void add_image_importers(Table& table);
-void add_indexing_importers(Table& table);
-void add_layer_importers(Table& table);
-void add_layout_importers(Table& table);
-void add_recurrent_importers(Table& table);
-void add_reduction_importers(Table& table);
+void add_box_importers(ImporterTable& table);
+void add_compression_importers(ImporterTable& table);
+void add_control_importers(ImporterTable& table);
+void add_elementwise_importers(ImporterTable& table);
+void add_image_importers(ImporterTable& table);
+void add_indexing_importers(ImporterTable& table);
+void add_layer_importers(ImporterTable& table);
+void add_layout_importers(ImporterTable& table);
+void add_recurrent_importers(ImporterTable& table);
+void add_reduction_importers(ImporterTable& table);
 
 }  // namespace graphmill::from_coreml

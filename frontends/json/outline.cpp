@@ -1,8 +1,8 @@
 #include "frontends/json/outline.h"
 
-#include <queue>
 #include <unordered_map>
 
+#include "import/topological_order.h"
 #include "support/lists.h"
 #include "support/text.h"
 
@@ -34,37 +34,13 @@ Nodes names_read(const Step& step) {
   return names;
 }
 
-/// Every op that is left waits for another that is left, so following them must come round.
-[[noreturn]] void fail_cycle(const std::vector<Step>& steps, const std::vector<Ints>& sources, const Ints& waits) {
-  const auto is_left = [&](int64_t step) { return waits[step] > 0; };
-  std::vector<bool> seen(steps.size());
-  int64_t step = 0;
-  while (!is_left(step)) ++step;
-  for (; !seen[step]; step = *std::ranges::find_if(sources[step], is_left)) seen[step] = true;
-  steps[step].node.fail("{} depends on itself; a graph may have no cycle, so use a loop op",
-                        quote(steps[step].results.at(0).string()));
-}
-
 std::vector<Step> sorted(std::vector<Step> steps, const std::vector<Ints>& sources) {
-  std::vector<Ints> users(steps.size());
-  Ints waits(steps.size());
-  std::priority_queue<int64_t, Ints, std::greater<>> ready;
-  for (int64_t step = 0; step < std::ssize(steps); ++step) {
-    for (const int64_t source : sources[step]) users[source].push_back(step);
-    waits[step] = std::ssize(sources[step]);
-    if (waits[step] == 0) ready.push(step);
-  }
-  std::vector<Step> order;
-  while (!ready.empty()) {
-    const int64_t step = ready.top();
-    ready.pop();
-    order.push_back(std::move(steps[step]));
-    for (const int64_t user : users[step]) {
-      if (--waits[user] == 0) ready.push(user);
-    }
-  }
-  if (order.size() < steps.size()) fail_cycle(steps, sources, waits);
-  return order;
+  const auto refuse_cycle = [&](int64_t /*reader*/, int64_t step) {
+    steps[step].node.fail("{} depends on itself; a graph may have no cycle, so use a loop op",
+                          quote(steps[step].results.at(0).string()));
+  };
+  const Ints order = topological_order(std::ssize(steps), [&](int64_t step) { return sources[step]; }, refuse_cycle);
+  return map(order, [&](int64_t step) { return std::move(steps[step]); });
 }
 
 }  // namespace

@@ -7,8 +7,7 @@
 
 namespace graphmill::from_json {
 
-/// The ops of a graph or a block, in an order in which they can run. Of those that are ready, the one that the file
-/// lists first goes first, which keeps ops with effects in their order.
+/// The ops of a graph or a block in the file's order, except that an op comes after those whose results it reads.
 struct Outline {
   struct Step {
     JsonNode node;

@@ -4,7 +4,7 @@
 #include "formats/onnx/type.h"
 #include "frontends/onnx/scope.h"
 #include "frontends/onnx/serialisation.h"
-#include "frontends/onnx/wrong_files.h"
+#include "import/foreign_files.h"
 #include "support/text.h"
 
 namespace graphmill {
@@ -41,7 +41,7 @@ void take_declared_rank(Program& program, Value& output, const Type& declared) {
 }
 
 Program load(const Path& path, InputShapes& shapes, const Context& context) {
-  refuse_wrong_file(path);
+  refuse_foreign_file(path, "an ONNX model");
   const auto file = InputFile::open(path);
   google::protobuf::Arena arena;
   auto& model = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);

@@ -1,5 +1,6 @@
 #include "frontends/onnx/order.h"
 
+#include "import/topological_order.h"
 #include "support/error.h"
 #include "support/hash_map.h"
 #include "support/text.h"
@@ -47,39 +48,19 @@ std::vector<const onnx::NodeProto*> execution_order(const Nodes& nodes) {
   }
   producers.erase("");
 
-  enum class State : std::uint8_t { Waiting, Open, Placed };
-  struct Visit {
-    int node;
-    Names unchecked;
-  };
-  std::vector<State> states(nodes.size(), State::Waiting);
-  std::vector<Visit> path;
-  const auto open = [&](int node) {
-    if (states[node] == State::Open) {
-      fail("the graph has a cycle: the node {} reads an output of {}, which depends on it",
-           quote(name_of(nodes[path.back().node])), quote(name_of(nodes[node])));
+  const auto node = [&](int64_t position) { return &nodes[static_cast<int>(position)]; };
+  const auto producers_of = [&](int64_t reader) {
+    Ints found;
+    for (const std::string_view name : names_read(*node(reader))) {
+      if (const auto producer = producers.find(name); producer != producers.end()) found.push_back(producer->second);
     }
-    if (states[node] == State::Placed) return;
-    states[node] = State::Open;
-    path.push_back({node, names_read(nodes[node])});
+    return found;
   };
-
-  std::vector<const onnx::NodeProto*> order;
-  for (int first = 0; first < nodes.size(); ++first) {
-    for (open(first); !path.empty();) {
-      auto& [node, unchecked] = path.back();
-      if (unchecked.empty()) {
-        states[node] = State::Placed;
-        order.push_back(&nodes[node]);
-        path.pop_back();
-        continue;
-      }
-      const auto producer = producers.find(unchecked.back());
-      unchecked.pop_back();
-      if (producer != producers.end()) open(producer->second);
-    }
-  }
-  return order;
+  const auto refuse_cycle = [&](int64_t reader, int64_t producer) {
+    fail("the graph has a cycle: the node {} reads an output of {}, which depends on it", quote(name_of(*node(reader))),
+         quote(name_of(*node(producer))));
+  };
+  return map(topological_order(nodes.size(), producers_of, refuse_cycle), node);
 }
 
 }  // namespace graphmill::from_onnx

@@ -125,12 +125,12 @@ Exprs Scope::build_graph(const onnx::GraphProto& graph, const Exprs& inputs) con
 }
 
 Exprs Scope::call(const onnx::FunctionProto& function, const Node& node, const std::string& name) const {
-  for (const Call* call = call_; call; call = call->outer) {
+  for (const FunctionCall* call = call_; call; call = call->outer) {
     if (call->function == &function) fail("the function {} calls itself", quote(function.name()));
   }
   require(std::ssize(node.inputs()) <= function.input_size(), "the function takes {}, not {}",
           counted(function.input_size(), "input"), node.inputs().size());
-  const Call call{&node, &function, call_, name};
+  const FunctionCall call{&node, &function, call_, name};
   const Opsets opsets = with_imports(*opsets_, function.opset_import());
   Scope scope = inner();
   scope.opsets_ = &opsets;

@@ -26,7 +26,7 @@ struct Import {
 
   Builder builder;
   const OpTable* ops;
-  Table importers = builtin_importers();
+  ImporterTable importers = builtin_importers();
   OnnxSchemas schemas;
   Weights weights;
   Opsets opsets;
@@ -50,10 +50,10 @@ class Scope {
   Exprs build_graph(const onnx::GraphProto& graph, const Exprs& inputs) const;
 
  private:
-  struct Call {
+  struct FunctionCall {
     const Node* node;
     const onnx::FunctionProto* function;
-    const Call* outer;
+    const FunctionCall* outer;
     std::string name;  // the start of its nodes' names; empty for a body from ONNX's library, which has one origin
   };
 
@@ -70,7 +70,7 @@ class Scope {
   Import* import_;
   const Opsets* opsets_;
   const Scope* outer_ = nullptr;
-  const Call* call_ = nullptr;
+  const FunctionCall* call_ = nullptr;
   const onnx::GraphProto* graph_ = nullptr;
   std::shared_ptr<const Origin> origin_ = std::make_shared<const Origin>();  // of the node being built
   int depth_ = 0;

@@ -6,7 +6,8 @@
 #include <onnx/defs/parser.h>
 
 #include "formats/text/text_file.h"
-#include "frontends/onnx/wire.h"
+#include "frontends/onnx/weights.h"
+#include "import/protobuf_scanner.h"
 #include "support/error.h"
 #include "support/lists.h"
 #include "support/text.h"
@@ -33,7 +34,7 @@ void parse_binary(const InputFile& file, onnx::ModelProto& model) {
   require(bytes.size() <= INT32_MAX, "the model has more than 2 GB besides its weights");
   protobuf::io::CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(bytes.data()),
                                         static_cast<int>(bytes.size()));
-  stream.SetRecursionLimit(deepest_message);
+  stream.SetRecursionLimit(wire::deepest_message);
   require(model.ParseFromCodedStream(&stream), "this is not an ONNX model, or it is damaged; copy or export it again");
 }
 
@@ -51,7 +52,7 @@ void parse_protobuf_text(const std::string& text, onnx::ModelProto& model) {
   } error;
   protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
-  parser.SetRecursionLimit(deepest_message);
+  parser.SetRecursionLimit(wire::deepest_message);
   if (!parser.ParseFromString(text, &model)) fail("this is not valid ONNX in protobuf's text format: {}", error.text);
 }
 
@@ -59,7 +60,7 @@ void parse_onnx_text(const std::string& text, onnx::ModelProto& model) {
   int depth = 0;  // the library's parser recurses
   for (const char c : text) {
     depth = std::max(0, depth + (c == '{' || c == '(' ? 1 : 0) - (c == '}' || c == ')' ? 1 : 0));
-    require(depth < deepest_message, "branches and loops are nested too deep");
+    require(depth < wire::deepest_message, "branches and loops are nested too deep");
   }
   try {
     const auto status = onnx::OnnxParser::Parse(model, text.c_str());

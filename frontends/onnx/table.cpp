@@ -2,7 +2,7 @@
 
 namespace graphmill::from_onnx {
 
-void Table::direct(const std::string& name, const OpDef& def, const Attributes& attributes) {
+void ImporterTable::direct(const std::string& name, const OpDef& def, const Attributes& attributes) {
   add(name, [&def, attributes](Node& node) {
     return node.build(def, node.inputs(), map(attributes, [&](const NamedAttribute& fallback) {
                         return NamedAttribute{fallback.name, node.attribute(fallback.name, fallback.value)};
@@ -10,19 +10,19 @@ void Table::direct(const std::string& name, const OpDef& def, const Attributes& 
   });
 }
 
-const Importer* Table::find(const std::string& name) const {
+const Importer* ImporterTable::find(const std::string& name) const {
   const auto found = importers_.find(name);
   return found == importers_.end() ? nullptr : &found->second;
 }
 
-Texts Table::names() const {
+Texts ImporterTable::names() const {
   Texts names = map(importers_, [](const auto& entry) { return entry.first; });
   std::ranges::sort(names);
   return names;
 }
 
-Table builtin_importers() {
-  Table table;
+ImporterTable builtin_importers() {
+  ImporterTable table;
   add_activation_importers(table);
   add_attention_importers(table);
   add_control_importers(table);

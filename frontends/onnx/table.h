@@ -13,7 +13,7 @@ namespace graphmill::from_onnx {
 using Importer = std::function<Exprs(Node&)>;
 
 /// Importers by op: "Relu" in ONNX's own domain, "com.microsoft.Gelu" in another.
-class Table {
+class ImporterTable {
  public:
   void add(const std::string& name, Importer importer) { importers_[name] = std::move(importer); }
   /// For an op whose inputs are the operands of `def`. Each of `attributes` has the same name on both sides, and is
@@ -29,30 +29,30 @@ class Table {
 };
 
 /// Every importer.
-Table builtin_importers();
+ImporterTable builtin_importers();
 
 // One for each file in ops/.
-void add_activation_importers(Table& table);
-void add_attention_importers(Table& table);
-void add_control_importers(Table& table);
-void add_elementwise_importers(Table& table);
-void add_image_importers(Table& table);
-void add_indexing_importers(Table& table);
-void add_layout_importers(Table& table);
-void add_linear_importers(Table& table);
-void add_list_importers(Table& table);
-void add_microsoft_attention_importers(Table& table);
-void add_microsoft_fused_importers(Table& table);
-void add_microsoft_quantised_importers(Table& table);
-void add_normalisation_importers(Table& table);
-void add_patch_importers(Table& table);
-void add_quantised_importers(Table& table);
-void add_random_importers(Table& table);
-void add_recurrent_importers(Table& table);
-void add_reduction_importers(Table& table);
-void add_selection_importers(Table& table);
-void add_shaping_importers(Table& table);
-void add_signal_importers(Table& table);
-void add_window_importers(Table& table);
+void add_activation_importers(ImporterTable& table);
+void add_attention_importers(ImporterTable& table);
+void add_control_importers(ImporterTable& table);
+void add_elementwise_importers(ImporterTable& table);
+void add_image_importers(ImporterTable& table);
+void add_indexing_importers(ImporterTable& table);
+void add_layout_importers(ImporterTable& table);
+void add_linear_importers(ImporterTable& table);
+void add_list_importers(ImporterTable& table);
+void add_microsoft_attention_importers(ImporterTable& table);
+void add_microsoft_fused_importers(ImporterTable& table);
+void add_microsoft_quantised_importers(ImporterTable& table);
+void add_normalisation_importers(ImporterTable& table);
+void add_patch_importers(ImporterTable& table);
+void add_quantised_importers(ImporterTable& table);
+void add_random_importers(ImporterTable& table);
+void add_recurrent_importers(ImporterTable& table);
+void add_reduction_importers(ImporterTable& table);
+void add_selection_importers(ImporterTable& table);
+void add_shaping_importers(ImporterTable& table);
+void add_signal_importers(ImporterTable& table);
+void add_window_importers(ImporterTable& table);
 
 }  // namespace graphmill::from_onnx

@@ -2,15 +2,40 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <array>
 #include <cstring>
 
+#include "formats/binary/wire_format.h"
 #include "formats/onnx/tensor_proto.h"
-#include "frontends/onnx/wire.h"
+#include "import/protobuf_scanner.h"
 #include "support/text.h"
 #include "tensor/deferred.h"
 
 namespace graphmill::from_onnx {
 namespace {
+
+constexpr auto fields_to_weights = std::to_array<wire::Field>({
+    {"Model", 7, "Graph"},
+    {"Model", 25, "Function"},
+    {"Function", 7, "Node"},
+    {"Graph", 1, "Node"},
+    {"Graph", 5, "Tensor"},
+    {"Node", 5, "Attribute"},
+    {"Attribute", 5, "Tensor"},
+    {"Attribute", 6, "Graph"},
+    {"Tensor", 9},
+    {"Tensor", 4},  // packed `float_data` has the bytes of `raw_data`
+});
+
+/// The key of an `external_data` entry whose value is an offset into the model's own file.
+constexpr std::string_view left_in_place = "graphmill.offset";
+
+std::string external_data_fields(std::uint64_t offset, std::uint64_t length) {
+  const auto entry = [](std::string_view key, std::uint64_t value) {
+    return wire::field(13, wire::field(1, key) + wire::field(2, std::to_string(value)));
+  };
+  return entry(left_in_place, offset) + entry("length", length);
+}
 
 /// Zeros, but for `values` at `positions`, which ascend.
 class Sparse final : public Constant::Source {
@@ -57,6 +82,10 @@ int64_t number(const onnx::TensorProto& tensor, std::string_view key, int64_t fa
 }
 
 }  // namespace
+
+std::string without_weights(const InputFile& file) {
+  return wire::without_weights(file, {"an ONNX model", "Model", fields_to_weights, external_data_fields});
+}
 
 std::shared_ptr<const InputFile> Weights::open(const std::string& location) {
   std::shared_ptr<const InputFile>& file = external_[location];

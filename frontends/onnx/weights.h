@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <string>
 
 #include "support/file.h"
 #include "tensor/constant.h"
@@ -12,6 +13,9 @@ class TensorProto;
 }  // namespace onnx
 
 namespace graphmill::from_onnx {
+
+/// The bytes of a binary ModelProto, in which each large tensor says where its elements are instead of holding them.
+std::string without_weights(const InputFile& file);
 
 /// Turns a model's tensors into constants, and leaves their elements wherever they lie.
 class Weights {

@@ -83,10 +83,13 @@ struct OpDef {
   int block_count = 0;
   int result_count = 1;  // used where the operands' types are unknown
   bool is_commutative = false;
-  bool is_elementwise = false;  // operands broadcast, and each element of the result comes from theirs at that place
-  bool moves_data = false;      // every element of a result is an element of a data operand
-  bool has_effects = false;     // never folded, merged, dropped or reordered against another such op
-  bool decompresses = false;    // folding it would undo the compression of a weight
+  bool is_elementwise = false;    // operands broadcast, and each element of the result comes from theirs at that place
+  bool moves_data = false;        // every element of a result is an element of a data operand
+  bool has_effects = false;       // never folded, merged, dropped or reordered against another such op
+  bool decompresses = false;      // folding it would undo the compression of a weight
+  bool is_reduction = false;      // it collapses its `axes` or its `axis`, and has `keep_dims`
+  bool works_along_axis = false;  // it keeps the rank, and treats all axes but its `axis` alike
+  bool is_debug = false;          // it only watches the model run, so the outputs are the same without it
 
   bool is_opaque() const { return !infer; }
   const OperandSpec& spec_at(std::size_t position) const { return operands[std::min(position, operands.size() - 1)]; }

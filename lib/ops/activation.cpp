@@ -34,6 +34,7 @@ OpDef normalised_exponential(std::string name, Expr (*formula)(const Expr& shift
             const Ints axes{op->integer("axis")};
             return formula(op["x"] - reduced(reduce_max, op["x"], axes), axes);
           },
+      .works_along_axis = true,
   };
 }
 

@@ -23,7 +23,8 @@ void expect_verdict(const Values& outputs) {
   require(fits, "a loop's block must first give one bool, which says whether to go on");
 }
 
-/// What the variables may be after any number of trips. Position `first` of the body's inputs and outputs is theirs.
+/// What the variables may be after any number of iterations. Position `first` of the body's inputs and outputs is
+/// theirs.
 Types carried_types(const Op& op, const Block& body, int64_t first) {
   const Types start = types_of(op.variadic_operands());
   const auto carried = [&](const Values& values) {
@@ -56,25 +57,25 @@ Types for_types(const Op& op) {
   expect_verdict(outputs);
   expect_single(op, "trips");
   expect_single(op, "condition");
-  const Dim trips =
-      runs_every_trip(op) && op.type("trips").is_fixed() ? max(op.elements("trips")[0], 0) : Dim::unknown();
+  const Dim iterations =
+      is_counted_loop(op) && op.type("trips").is_fixed() ? max(op.elements("trips")[0], 0) : Dim::unknown();
   Types types = carried_types(op, op.block(0), 1);
   for (const Value* slice : sublist(outputs, 1 + variable_count(op))) {
     require(!slice->type().is_list(), "a loop cannot stack lists");
     const Type type = slice->type().without_local_dims();
-    types.push_back(type.has_rank() ? Type(type.dtype(), joined({trips}, type.shape())) : type);
+    types.push_back(type.has_rank() ? Type(type.dtype(), joined({iterations}, type.shape())) : type);
   }
   return types;
 }
 
 Data run_for(const Op& op, const Data& operands, const RunBlock& run) {
-  const int64_t trips = op.has("trips") ? item<int64_t>(operands[0]) : INT64_MAX;
+  const int64_t iterations = op.has("trips") ? item<int64_t>(operands[0]) : INT64_MAX;
   const int64_t carried = variable_count(op);
   Data variables = sublist(operands, 2);
   std::vector<std::vector<Tensor>> slices(op.result_count() - carried);
   bool goes_on = !op.has("condition") || item<bool>(operands[1]);
-  for (int64_t trip = 0; trip < trips && goes_on; ++trip) {
-    const Data outputs = run(op.block(0), joined<Datum>({Constant(Tensor::scalar(trip))}, variables));
+  for (int64_t iteration = 0; iteration < iterations && goes_on; ++iteration) {
+    const Data outputs = run(op.block(0), joined<Datum>({Constant(Tensor::scalar(iteration))}, variables));
     goes_on = item<bool>(outputs[0]);
     variables = sublist(outputs, 1, 1 + carried);
     for (std::size_t i = 0; i < slices.size(); ++i)
@@ -85,18 +86,18 @@ Data run_for(const Op& op, const Data& operands, const RunBlock& run) {
   return variables;
 }
 
-/// The variables of the while loop are the trip, the verdict, those of the for loop, and a list for each stack.
+/// The variables of the while loop are the iteration, the verdict, those of the for loop, and a list for each stack.
 Exprs for_by_while(Rewriter& op) {
   const int64_t first_list = 2 + variable_count(*op);
-  const Expr trips = op["trips"] ? reshaped(cast_to(op["trips"], DType::Int64), {}) : Expr();
+  const Expr iterations = op["trips"] ? reshaped(cast_to(op["trips"], DType::Int64), {}) : Expr();
   const Expr verdict = op["condition"] ? reshaped(op["condition"], {}) : op.scalar(1, DType::Bool);
   Exprs start = joined({op.scalar(0, DType::Int64), verdict}, op.variadic_operands());
   for (const Value* stack : sublist(op->results(), first_list - 2))
     start.push_back(op.build(make_list, {}, {{"dtype", stack->dtype()}}));
 
   const auto test = [&](const Exprs& state) -> Exprs {
-    if (!trips) return state[1];
-    return runs_every_trip(*op) ? state[0] < trips : (state[0] < trips) & state[1];
+    if (!iterations) return state[1];
+    return is_counted_loop(*op) ? state[0] < iterations : (state[0] < iterations) & state[1];
   };
   const auto step = [&](const Exprs& state) -> Exprs {
     Exprs next =
@@ -113,7 +114,7 @@ Exprs for_by_while(Rewriter& op) {
 
 }  // namespace
 
-bool runs_every_trip(const Op& loop) {
+bool is_counted_loop(const Op& loop) {
   const Value* start = loop.operand("condition");
   return loop.has("trips") && (!start || start->scalar() == 1) && loop.block(0).outputs()[0]->scalar() == 1;
 }

@@ -9,13 +9,15 @@ namespace graphmill::ops {
 extern const OpDef cond;
 /// (loop_vars...): both blocks take the variables. The first says whether to go on; the second gives their next values.
 extern const OpDef while_loop;
-/// (trips?, condition?, loop_vars...), as ONNX's Loop. Its block takes the int64 number of the trip and the variables.
-/// It gives whether to go on, their next values, and any further values, which are stacked over the trips. The results
-/// are the variables and then the stacks.
+/// (trips?, condition?, loop_vars...), as ONNX's Loop: `trips` limits the iterations. Its block takes the int64 number
+/// of the iteration and the variables. It gives whether to go on, their next values, and any further values, which are
+/// stacked over the iterations. The results are the variables and then the stacks.
 extern const OpDef for_loop;
 
-/// Whether a `for_loop` has a number of trips and no other way out.
-bool runs_every_trip(const Op& loop);
+/// Whether a `for_loop` has a number of iterations and no other way out.
+bool is_counted_loop(const Op& loop);
+/// The same, under its first name.
+inline constexpr auto& runs_every_trip = is_counted_loop;
 
 void add_control_ops(OpTable& table);
 

@@ -2,6 +2,7 @@
 
 #include "ops/algebra.h"
 #include "ops/define.h"
+#include "ops/formulas/gates.h"
 #include "ops/list.h"
 #include "ops/recurrent.h"
 #include "ops/reduction.h"
@@ -49,7 +50,6 @@ Expr sparse_by_gather(Rewriter& op) {
 /// A recurrent layer, as the core's.
 struct Layer {
   const OpDef* core;
-  Ints gates;         // for each of the core's, where Core ML has it
   Texts activations;  // the attributes that name them, in the core's order
 };
 
@@ -69,10 +69,11 @@ Exprs by_core_layer(Rewriter& op, const Layer& layer) {
   const int64_t directions = direction_count(*op);
   const Dim batch = op->shape()[1];
   const Dim hidden = op["weight_hh"].dim(1);
-  const auto parameter = [&](const std::string& name, const Ints& gates) {
+  const auto parameter = [&](const std::string& name) {
+    const Ints gates = formulas::gate_permutation(*layer.core, name, formulas::coreml_gates, formulas::core_gates);
     Exprs each;
     for (const std::string& own : sublist<std::string>({name, name + "_back"}, 0, directions)) {
-      if (op[own]) each.push_back(concatenated(picked(chunks(op[own], 0, std::ssize(gates)), gates), 0));
+      if (op[own]) each.push_back(formulas::reordered_gates(op[own], gates));
     }
     require(each.empty() || std::ssize(each) == directions, "{} is needed for both directions", name);
     return each.empty() ? Expr() : stacked(each, 0);
@@ -80,14 +81,11 @@ Exprs by_core_layer(Rewriter& op, const Layer& layer) {
   const auto state = [&](std::string_view name) {
     return transposed(reshaped(op[name], {batch, directions, hidden}), {1, 0, 2});
   };
-  const Expr bias = parameter("bias", layer.gates);
-  Operands operands{op["x"],
-                    parameter("weight_ih", layer.gates),
-                    parameter("weight_hh", layer.gates),
-                    bias ? padded(bias, {0}, {bias.dim(1)}) : bias,
-                    {},
-                    state("initial_h")};
-  if (op->is(lstm)) operands.insert(operands.end(), {state("initial_c"), parameter("peephole", {0, 2, 1})});
+  const Expr bias = parameter("bias");
+  Operands operands{
+      op["x"], parameter("weight_ih"), parameter("weight_hh"), bias ? padded(bias, {0}, {bias.dim(1)}) : bias,
+      {},      state("initial_h")};
+  if (op->is(lstm)) operands.insert(operands.end(), {state("initial_c"), parameter("peephole")});
   Texts activations = map(layer.activations, [&](const std::string& attribute) {
     std::string name = op->text(attribute);
     name[0] += 'A' - 'a';
@@ -174,12 +172,11 @@ const OpDef sparse_to_dense{
     .decompresses = true,
 };
 
-const OpDef rnn = recurrent("coreml.rnn", {&ops::rnn, {0}, {"activation"}});
-const OpDef gru = recurrent("coreml.gru", {&ops::gru, {2, 0, 1}, {"recurrent_activation", "activation"}});
-const OpDef lstm =
-    recurrent("coreml.lstm", {&ops::lstm, {0, 2, 1, 3}, {"recurrent_activation", "cell_activation", "activation"}},
-              {data("initial_c"), maybe(data("peephole")), maybe(data("weight_ih_back")), maybe(data("weight_hh_back")),
-               maybe(data("bias_back")), maybe(data("peephole_back"))});
+const OpDef rnn = recurrent("coreml.rnn", {&ops::rnn, {"activation"}});
+const OpDef gru = recurrent("coreml.gru", {&ops::gru, {"recurrent_activation", "activation"}});
+const OpDef lstm = recurrent("coreml.lstm", {&ops::lstm, {"recurrent_activation", "cell_activation", "activation"}},
+                             {data("initial_c"), maybe(data("peephole")), maybe(data("weight_ih_back")),
+                              maybe(data("weight_hh_back")), maybe(data("bias_back")), maybe(data("peephole_back"))});
 
 const OpDef argsort{
     .name = "coreml.argsort",

@@ -24,6 +24,7 @@ OpDef summary(std::string name, std::string_view wanted, bool (*fits)(const Shap
       .kernel = do_nothing,
       .result_count = 0,
       .has_effects = true,
+      .is_debug = true,
   };
 }
 
@@ -40,6 +41,7 @@ OpDef gradient_hook(std::string name) {
           },
       .kernel = [](const Op& op) { return op.tensor(); },
       .has_effects = true,
+      .is_debug = true,
   };
 }
 
@@ -70,6 +72,7 @@ const OpDef print{
     .kernel = do_nothing,
     .result_count = 0,
     .has_effects = true,
+    .is_debug = true,
 };
 
 const OpDef assert_{
@@ -80,6 +83,7 @@ const OpDef assert_{
     .kernel = check_assertion,
     .result_count = 0,
     .has_effects = true,
+    .is_debug = true,
 };
 
 const OpDef scalar_summary = summary("scalar_summary", "the shape [] or [1]",

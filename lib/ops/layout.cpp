@@ -219,6 +219,7 @@ const OpDef concat{
                               op.axis());
         },
     .moves_data = true,
+    .works_along_axis = true,
 };
 
 const OpDef split{
@@ -229,6 +230,7 @@ const OpDef split{
     .kernel = split_kernel,
     .decompose = split_by_slices,
     .moves_data = true,
+    .works_along_axis = true,
 };
 
 const OpDef slice_by_index{

@@ -26,6 +26,7 @@ OpDef reduction(std::string name, OpDef rest) {
   rest.operands = {data("x"), maybe(indices("axes"))};
   rest.attributes = {{"keep_dims", false}};
   rest.infer = shaped(reduced_shape);
+  rest.is_reduction = true;
   return rest;
 }
 
@@ -111,6 +112,7 @@ OpDef arg_reduction(std::string name, bool ascending) {
         const Expr from_end = op.rebuild({{"x", reversed(op["x"], op->axis())}}, {{"select_last", false}})[0];
         return size_value(op, op->shape()[op->axis()] - 1) - from_end;
       },
+      .is_reduction = true,
   };
 }
 

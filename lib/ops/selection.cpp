@@ -115,8 +115,8 @@ class Boxes {
   Expr area_;
 };
 
-/// Each trip keeps the best box that is left in every class, and drops those that it hides. `ranking` lists the kept
-/// ones, and is padded with the number of boxes.
+/// Each iteration keeps the best box that is left in every class, and drops those that it hides. `ranking` lists the
+/// kept ones, and is padded with the number of boxes.
 Expr suppression_by_loop(Rewriter& op) {
   const Expr scores = op["scores"];
   const Boxes boxes(op);

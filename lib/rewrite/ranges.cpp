@@ -12,7 +12,7 @@ Range of_type(const Value& value) { return value.type().is_unknown() ? Range() :
 
 Range common(const Range& a, const Range& b) { return {std::max(a.min, b.min), std::min(a.max, b.max)}; }
 
-/// Whether a loop variable goes up by at least 1 on every trip.
+/// Whether a loop variable goes up by at least 1 on every iteration.
 bool counts_up(const Block& body, std::size_t variable) {
   const Op* step = body.outputs()[variable]->producer();
   return step && step->is(ops::add) && step->operand(0) == body.inputs()[variable] && step->operand(1)->scalar() >= 1;
@@ -86,7 +86,7 @@ void Ranges::visit(const Block& block, const RangeRules& rules, int loop_depth) 
 }
 
 /// From a condition `counter < limit`, alone or as the first of two.
-double Ranges::most_trips(const Op& loop) const {
+double Ranges::most_iterations(const Op& loop) const {
   const Op* test = loop.block(0).outputs()[0]->producer();
   if (test && test->is(ops::logical_and)) test = test->operand(0)->producer();
   if (!test || !test->is(ops::less)) return integer_bound_;
@@ -94,12 +94,12 @@ double Ranges::most_trips(const Op& loop) const {
   const std::size_t counter = std::ranges::find(variables, test->operand(0)) - variables.begin();
   if (counter == variables.size() || contains(variables, test->operand(1)) || !counts_up(loop.block(1), counter))
     return integer_bound_;
-  const double trips = of(*test->operand(1)).max - of(*loop.operand(counter)).min;
-  return trips < largest_dim ? std::max(trips, 0.0) : integer_bound_;  // an open-ended loop has a huge limit
+  const double iterations = of(*test->operand(1)).max - of(*loop.operand(counter)).min;
+  return iterations < largest_dim ? std::max(iterations, 0.0) : integer_bound_;  // an open-ended loop has a huge limit
 }
 
 /// Runs the body on ever wider ranges. A variable that has not settled after two rounds is given what it gains in one
-/// trip, times the trips. If its gain keeps rising too, it may be anything.
+/// iteration, times the iterations. If its gain keeps rising too, it may be anything.
 void Ranges::visit_loop(const Op& loop, const RangeRules& rules, int loop_depth) {
   constexpr int plain_rounds = 2;
   constexpr int rounds_of_gains = 6;
@@ -113,7 +113,7 @@ void Ranges::visit_loop(const Op& loop, const RangeRules& rules, int loop_depth)
     for (std::size_t i = 0; i < state.size(); ++i) ranges_[inputs[i]] = state[i];
     visit(block, rules, loop_depth);
   };
-  const double trips = most_trips(loop);
+  const double iterations = most_iterations(loop);
   const Values next = loop.block(1).outputs();
   bool is_settled = false;
   for (int round = loop_depth > deepest_loop ? last_round : 0; !is_settled; ++round) {
@@ -130,7 +130,8 @@ void Ranges::visit_loop(const Op& loop, const RangeRules& rules, int loop_depth)
       }
       const auto gain = [](double now, double before) { return now == before ? 0 : now - before; };
       gains[i] = hull(gains[i], {gain(reached.min, state[i].min), gain(reached.max, state[i].max)});
-      const Range wider = hull(reached, {state[i].min + trips * gains[i].min, state[i].max + trips * gains[i].max});
+      const Range wider =
+          hull(reached, {state[i].min + iterations * gains[i].min, state[i].max + iterations * gains[i].max});
       state[i] = round < rounds_of_gains && wider.is_within(of_type(*next[i])) ? wider : of_type(*next[i]);
     }
   }

@@ -29,7 +29,7 @@ class RangeRules;
 /// float weights are not read.
 ///
 /// An integer of which nothing is known is taken to lie within ±`integer_bound`: an element of an input, the result of
-/// casting an unbounded float, a size that has no upper bound, and the number of trips of a loop.
+/// casting an unbounded float, a size that has no upper bound, and the number of iterations of a loop.
 class Ranges {
  public:
   explicit Ranges(const Program& program, int64_t integer_bound = default_integer_bound);
@@ -45,7 +45,7 @@ class Ranges {
   void set(const Value& value, const Range& exact);
   void visit(const Block& block, const RangeRules& rules, int loop_depth);
   void visit_loop(const Op& loop, const RangeRules& rules, int loop_depth);
-  double most_trips(const Op& loop) const;
+  double most_iterations(const Op& loop) const;
 
   double integer_bound_;
   HashMap<const Value*, Range> ranges_;

@@ -1,5 +1,7 @@
 #include "tensor/deferred.h"
 
+#include <numeric>
+
 #include "tensor/strided.h"
 #include "tensor/vector_kernels.h"
 
@@ -96,25 +98,109 @@ class TransposedMatrix final : public Constant::Source {
   int64_t columns_;
 };
 
-/// Any other permutation, which is rare and is done in one piece.
-class Permuted final : public Constant::Source {
+/// Consecutive elements of another constant.
+class Stretch final : public Constant::Source {
  public:
-  Permuted(Constant input, Ints perm) : input_(std::move(input)), perm_(std::move(perm)) {}
+  Stretch(Constant input, int64_t offset) : input_(std::move(input)), offset_(offset) {}
 
   void read(int64_t first, int64_t count, std::byte* out) const override {
-    Constant(graphmill::transposed(input_.load(), perm_)).source().read(first, count, out);
+    input_.source().read(offset_ + first, count, out);
   }
-  int64_t chunk_size() const override { return (input_.size() + 7) / 8 * 8; }
+  int64_t chunk_size() const override { return input_.source().chunk_size(); }
 
  private:
   Constant input_;
-  Ints perm_;
+  int64_t offset_;
+};
+
+/// The walk of a view, in as few axes as can describe it.
+struct Walk {
+  Walk(const Ints& view_shape, const Ints& view_strides) {
+    for (std::size_t axis = 0; axis < view_shape.size(); ++axis) {
+      if (view_shape[axis] == 1) continue;
+      if (!shape.empty() && strides.back() == view_shape[axis] * view_strides[axis]) {
+        shape.back() *= view_shape[axis];
+        strides.back() = view_strides[axis];
+      } else {
+        shape.push_back(view_shape[axis]);
+        strides.push_back(view_strides[axis]);
+      }
+    }
+  }
+
+  bool is_contiguous() const { return shape.empty() || strides == Ints{1}; }
+  bool transposes_matrix() const { return shape.size() == 2 && strides == Ints{1, shape[0]}; }
+
+  Ints shape;
+  Ints strides;
+};
+
+/// Any other view. A row is what it has at one position of its first axis. Rows are read whole, with all that lies
+/// between their elements.
+class Strided final : public Constant::Source {
+ public:
+  Strided(Constant input, Walk walk, int64_t offset)
+      : input_(std::move(input)),
+        walk_(std::move(walk)),
+        offset_(offset),
+        row_size_(element_count(sublist(walk_.shape, 1))) {
+    for (std::size_t axis = 1; axis < walk_.shape.size(); ++axis)
+      row_extent_ += (walk_.shape[axis] - 1) * walk_.strides[axis];
+  }
+
+  void read(int64_t first, int64_t count, std::byte* out) const override {
+    const int64_t top = first / row_size_;
+    const int64_t rows = (first + count - 1) / row_size_ + 1 - top;
+    const int64_t extent = (rows - 1) * walk_.strides[0] + row_extent_;
+    const Tensor covered =
+        extent == input_.size() ? input_.load() : input_.read(offset_ + top * walk_.strides[0], extent);
+    const Tensor dense = strided_copy(covered, joined({rows}, sublist(walk_.shape, 1)), walk_.strides);
+    Constant(dense).source().read(first % row_size_, count, out);
+  }
+
+  /// Where rows interleave, reading one costs as much as reading many. So a chunk is as large as what a row covers.
+  int64_t chunk_size() const override {
+    const int64_t wanted = std::max(input_.source().chunk_size(), row_extent_);
+    const int64_t rows = (wanted - 1) / std::max(row_size_, walk_.strides[0]) + 1;
+    const int64_t whole_bytes = std::lcm(row_size_, 8);
+    return (rows * row_size_ + whole_bytes - 1) / whole_bytes * whole_bytes;
+  }
+
+ private:
+  Constant input_;
+  Walk walk_;
+  int64_t offset_;
+  int64_t row_size_;
+  int64_t row_extent_ = 1;  // from its first element to past its last, in the input
 };
 
 Constant defer(DType dtype, Ints shape, std::shared_ptr<const Constant::Source> source) {
   constexpr int64_t largest_computed_at_once = 256;
   Constant constant(dtype, std::move(shape), std::move(source));
   return constant.size() <= largest_computed_at_once ? constant.load() : constant;
+}
+
+Constant stretch(const Constant& x, int64_t offset, const Ints& shape) {
+  if (element_count(shape) == x.size()) return x.reshaped(shape);
+  return defer(x.dtype(), shape, std::make_shared<Stretch>(x, offset));
+}
+
+Constant transposed_matrix(const Constant& matrix, const Ints& shape) {
+  const auto* turned = dynamic_cast<const TransposedMatrix*>(&matrix.source());
+  if (turned && turned->matrix().shape()[1] == matrix.shape()[0]) return turned->matrix().reshaped(shape);
+  return defer(matrix.dtype(), shape, std::make_shared<TransposedMatrix>(matrix));
+}
+
+/// Whether a view that has elements lies within `size` of them. It divides, since a product might overflow.
+bool lies_within(int64_t size, const Ints& shape, const Ints& strides, int64_t offset) {
+  if (offset < 0 || offset >= size) return false;
+  int64_t room = size - 1 - offset;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) continue;
+    if (strides[axis] < 0 || strides[axis] > room / (shape[axis] - 1)) return false;
+    room -= (shape[axis] - 1) * strides[axis];
+  }
+  return true;
 }
 
 template <class T>
@@ -154,19 +240,19 @@ Constant cast(const Constant& x, DType dtype, Overflow overflow) {
   });
 }
 
+Constant strided(const Constant& x, const Ints& shape, const Ints& strides, int64_t offset) {
+  if (element_count(shape) == 0) return Tensor(x.dtype(), shape);
+  require(strides.size() == shape.size() && lies_within(x.size(), shape, strides, offset),
+          "a view of shape {} with strides {} at offset {} does not lie within its {} elements", shape, strides, offset,
+          x.size());
+  const Walk walk(shape, strides);
+  if (walk.is_contiguous()) return stretch(x, offset, shape);
+  if (walk.transposes_matrix()) return transposed_matrix(stretch(x, offset, {walk.shape[1], walk.shape[0]}), shape);
+  return defer(x.dtype(), shape, std::make_shared<Strided>(x, walk, offset));
+}
+
 Constant transposed(const Constant& x, const Ints& perm) {
-  Ints shape = picked(x.shape(), perm);
-  Ints moved = perm;
-  std::erase_if(moved, [&](int64_t axis) { return x.shape()[axis] == 1; });
-  const auto turn = std::ranges::is_sorted_until(moved);
-  if (turn == moved.end() || x.size() == 0) return x.reshaped(shape);
-  if (!std::is_sorted(turn, moved.end()) || moved.back() > moved.front()) {
-    return defer(x.dtype(), shape, std::make_shared<Permuted>(x, perm));
-  }
-  const int64_t rows = element_count(picked(x.shape(), Ints(turn, moved.end())));
-  const auto* turned = dynamic_cast<const TransposedMatrix*>(&x.source());
-  if (turned && turned->matrix().shape()[1] == rows) return turned->matrix().reshaped(shape);
-  return defer(x.dtype(), shape, std::make_shared<TransposedMatrix>(x.reshaped({rows, x.size() / rows})));
+  return strided(x, picked(x.shape(), perm), picked(row_major_strides(x.shape()), perm));
 }
 
 Constant scaled(const Constant& x, int64_t axis, const Tensor& factors) {

@@ -13,6 +13,10 @@ namespace graphmill::deferred {
 Constant in_file(std::shared_ptr<const InputFile> file, std::uint64_t offset, DType dtype, Ints shape);
 
 Constant cast(const Constant& x, DType dtype, Overflow overflow = Overflow::Allow);
+
+/// A view of the flattened `x`: the element at index i is its element `offset` + sum(i * strides). Elements may be
+/// skipped or repeated. Refuses a negative stride, and a view that reaches outside `x`.
+Constant strided(const Constant& x, const Ints& shape, const Ints& strides, int64_t offset = 0);
 Constant transposed(const Constant& x, const Ints& perm);
 
 /// A float constant times one factor for each position along `axis`, or one for all.

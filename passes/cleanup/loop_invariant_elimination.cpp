@@ -5,7 +5,7 @@ namespace graphmill::passes {
 namespace {
 
 Exprs without_invariants(Match& loop) {
-  // In a for_loop's block, the trip comes before the variables and the verdict before their next values.
+  // In a for_loop's block, the iteration comes before the variables and the verdict before their next values.
   const int64_t offset = loop->is(ops::for_loop) ? 1 : 0;
   const Block& body = *loop->blocks().back();
   const Values now = sublist(body.inputs(), offset);

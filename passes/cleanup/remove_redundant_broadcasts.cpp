@@ -1,3 +1,4 @@
+#include "ops/activation.h"
 #include "ops/algebra.h"
 #include "ops/shaping.h"
 #include "pipeline/pass.h"
@@ -13,7 +14,7 @@ Expr unspread(const Expr& x) {
 }
 
 Expr with_smaller_operand(Match& match) {
-  if (!match->def().is_elementwise || match->name() == "clip" || match->name() == "prelu") return {};
+  if (!match->def().is_elementwise || match->is(ops::clip) || match->is(ops::prelu)) return {};
   for (std::size_t i = 0; i < match->operand_count(); ++i) {
     Exprs operands = match.operands();
     operands[i] = unspread(operands[i]);

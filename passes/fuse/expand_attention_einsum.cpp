@@ -1,3 +1,4 @@
+#include "ops/activation.h"
 #include "pipeline/pass.h"
 
 namespace graphmill::passes {
@@ -6,7 +7,7 @@ namespace {
 bool leads_to_softmax(const Value& scores, int steps) {
   const Op* reader = scores.has_one_use() ? scores.first_use()->user() : nullptr;
   if (!reader || steps == 0) return false;
-  return reader->name() == "softmax" || (reader->def().is_elementwise && leads_to_softmax(reader->result(), steps - 1));
+  return reader->is(ops::softmax) || (reader->def().is_elementwise && leads_to_softmax(reader->result(), steps - 1));
 }
 
 Exprs as_matmul(Match& match) { return match->operand_count() == 2 ? match->def().decompose(match) : Exprs(); }

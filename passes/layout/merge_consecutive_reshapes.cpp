@@ -1,3 +1,6 @@
+#include "ops/activation.h"
+#include "ops/linear.h"
+#include "ops/normalisation.h"
 #include "ops/shaping.h"
 #include "passes/common/graph.h"
 #include "pipeline/pass.h"
@@ -17,8 +20,8 @@ Exprs same_reshape_of_source(Match& match) {
 bool works_on_rows(const Op& op) {
   const auto is_row = [](const Value* value) { return !value || value->rank() <= 1; };
   if (op.def().is_elementwise) return std::ranges::all_of(sublist(op.operands(), 1), is_row);
-  const bool has_axis = op.name() == "layer_norm" || op.name() == "rms_norm" || op.name() == "softmax";
-  return op.name() == "linear" || (has_axis && op.integer("axis") == -1);
+  const bool has_axis = op.is(ops::layer_norm) || op.is(ops::rms_norm) || op.is(ops::softmax);
+  return op.is(ops::linear) || (has_axis && op.integer("axis") == -1);
 }
 
 Expr around_rows(Match& match) {

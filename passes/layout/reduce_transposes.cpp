@@ -14,11 +14,10 @@ bool takes_any_layout(const Op& op) {
   if (op.result_count() == 0 || !op.result().type().has_rank() || op.result().rank() < 2) return false;
   const auto has_rank = [](const Value* value) { return !value || value->type().has_rank(); };
   if (op.def().is_opaque() || op.def().has_effects || !std::ranges::all_of(op.operands(), has_rank)) return false;
-  if (op.def().is_elementwise || contains(Texts{"concat", "split", "softmax", "log_softmax"}, op.name())) return true;
+  if (op.def().is_elementwise || op.def().works_along_axis) return true;
   if (op.is(ops::pad)) return op.is_constant("pad");
   if (op.is(ops::slice_by_index)) return op.has("axes") && op.is_constant("axes");
-  return op.name().starts_with("reduce_") && op.flag("keep_dims") &&
-         (!op.def().has_operand("axes") || op.is_constant("axes"));
+  return op.def().is_reduction && op.flag("keep_dims") && (!op.def().has_operand("axes") || op.is_constant("axes"));
 }
 
 /// The operands that have the layout of the op's results. A single value has every layout.

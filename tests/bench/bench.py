@@ -8,6 +8,8 @@ import statistics
 import subprocess
 import sys
 import time
+import zipfile
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +17,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / "tests/tools"
 GRAPHMILL = ROOT / "build/bin/graphmill"
+STREAM_ZIP = ROOT / "build/bin/stream_zip"
 PEERS = {"onnx2coreml": "onnx2coreml==1.1.0", "onnxslim": "onnxslim==0.1.90"}
 OPTIMISE_OFFLINE = """
 import sys, onnxruntime as ort
@@ -53,6 +56,19 @@ class Bench:
             script = TOOLS / f"make_{suite}.py"
             subprocess.run([sys.executable, script, folder.parent, name, *flags], check=True, stdout=sys.stderr)
         return folder / "model.onnx"
+
+    def archive(self, megabytes: int) -> Path:
+        """A zip with one stored entry of float32."""
+        path = self.home / "archives" / f"stored-{megabytes}.zip"
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            megabyte = array("f", (i / 1000 for i in range(250_000))).tobytes()
+            partial = path.with_suffix(".partial")
+            with zipfile.ZipFile(partial, "w") as archive, archive.open("weight", "w", force_zip64=True) as entry:
+                for _ in range(megabytes):
+                    entry.write(megabyte)
+            partial.rename(path)
+        return path
 
     def peer(self, name: str) -> Path:
         """Each has a venv to itself: coremltools starts three times slower where it finds PyTorch."""
@@ -110,6 +126,16 @@ def weights(bench: Bench, sizes: Sequence[str]) -> Iterator[Row]:
             yield name, job, str(cost), f"{copy.seconds:.3f} s", f"{cost.seconds / copy.seconds:.2f}"
 
 
+def archives(bench: Bench, sizes: Sequence[str]) -> Iterator[Row]:
+    subprocess.run([ROOT / "dev", "build", "stream_zip"], check=True, stdout=sys.stderr)
+    yield "stored zip entry", "to float16", "cp", "time against cp"
+    for size in sizes or ("2000",):
+        archive = bench.archive(int(size))
+        commands = [STREAM_ZIP, archive, "out"], ["cp", "--reflink=never", archive, "."]
+        cost, copy = bench.compare(*commands, writes_much=True)
+        yield f"{size} MB", str(cost), f"{copy.seconds:.3f} s", f"{cost.seconds / copy.seconds:.2f}"
+
+
 def peers(bench: Bench, names: Sequence[str]) -> Iterator[Row]:
     yield "model", "to onnx", "onnxslim", "speed-up", "to program", "onnx2coreml", "speed-up"
     for name in names or json.loads((TOOLS / "peers.json").read_text()):
@@ -150,14 +176,16 @@ def others(bench: Bench, _: Sequence[str]) -> Iterator[Row]:
 
 
 SUITES: dict[str, Callable[[Bench, Sequence[str]], Iterator[Row]]] = {
-    suite.__name__: suite for suite in (weights, peers, graphs, others)
+    suite.__name__: suite for suite in (weights, archives, peers, graphs, others)
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", nargs="?", choices=SUITES, help="by default all")
-    parser.add_argument("names", nargs="*", help="the suite's models, or for graphs its backends")
+    parser.add_argument(
+        "names", nargs="*", help="the suite's models; for graphs its backends, and for archives megabytes"
+    )
     parser.add_argument("--runs", type=int, default=5, help="of which the median is taken")
     args = parser.parse_args()
     bench = Bench(Path(os.environ["GRAPHMILL_HOME"]) / "bench", args.runs)

@@ -7,16 +7,19 @@ namespace graphmill {
 namespace {
 
 /// By the definition, one element at a time.
-Tensor transposed_slowly(const Tensor& x, const Ints& perm) {
-  Tensor result(x.dtype(), picked(x.shape(), perm));
-  const Ints strides = picked(row_major_strides(x.shape()), perm);
+Tensor viewed_slowly(const Tensor& x, const Ints& shape, const Ints& strides, int64_t offset) {
+  Tensor result(x.dtype(), shape);
   const int width = byte_width(x.dtype());
-  Ints index(perm.size());
-  for (int64_t i = 0; i < result.size(); ++i, advance(index, result.shape())) {
-    const int64_t from = std::inner_product(index.begin(), index.end(), strides.begin(), int64_t{0});
+  Ints index(shape.size());
+  for (int64_t i = 0; i < result.size(); ++i, advance(index, shape)) {
+    const int64_t from = std::inner_product(index.begin(), index.end(), strides.begin(), offset);
     std::copy_n(x.bytes().data() + from * width, width, result.bytes().data() + i * width);
   }
   return result;
+}
+
+Tensor transposed_slowly(const Tensor& x, const Ints& perm) {
+  return viewed_slowly(x, picked(x.shape(), perm), picked(row_major_strides(x.shape()), perm), 0);
 }
 
 /// Whole, and in stretches that start and end anywhere.
@@ -52,6 +55,48 @@ TEST_CASE("a deferred transpose holds across chunks and bands") {
   const Constant turned = deferred::transposed(x, {1, 0});
   REQUIRE(turned.source().chunk_size() < turned.size());
   check_reads(turned, transposed(x, {1, 0}));
+}
+
+TEST_CASE("a strided view follows the definition") {
+  const Tensor storage = random_bits(DType::Int16, {200'000});
+  const auto check_view = [&](const Ints& shape, const Ints& strides, int64_t offset) {
+    CAPTURE(shape, strides, offset);
+    const Constant view = deferred::strided(storage, shape, strides, offset);
+    CHECK(view.source().chunk_size() % 8 == 0);
+    check_reads(view, viewed_slowly(storage, shape, strides, offset));
+  };
+  check_view({}, {}, 199'999);
+  check_view({30, 1, 40}, {40, 999'999, 1}, 7);         // a slice of rows
+  check_view({30, 40}, {1, 30}, 7);                     // that, transposed
+  check_view({500, 3}, {400, 1}, 397);                  // the last columns
+  check_view({300, 500}, {0, 1}, 5);                    // a repeated row
+  check_view({90, 21, 5, 7}, {735, 1, 147, 21}, 1000);  // channels last
+  std::mt19937 generator(0);
+  for (int trial = 0; trial < 100; ++trial) {
+    const auto random = [&](int64_t least, int64_t count) { return least + static_cast<int64_t>(generator() % count); };
+    const Ints axes = iota(0, random(1, 4));
+    const Ints shape = map(axes, [&](int64_t) { return random(1, 12); });
+    const Ints strides = map(axes, [&](int64_t) { return random(0, 13); });
+    check_view(shape, strides, random(0, 100));
+  }
+}
+
+TEST_CASE("a view of a whole constant shares it, and one in channels-last order streams") {
+  const Constant storage = random_bits(DType::UInt8, {400 * 50 * 9});
+  CHECK(&deferred::strided(storage, {400, 450}, {450, 1}).source() == &storage.source());
+  const Constant kernel = deferred::strided(storage, {400, 50, 3, 3}, {450, 1, 150, 50});
+  CHECK(kernel.source().chunk_size() < kernel.size() / 2);
+}
+
+TEST_CASE("a view may not reach outside its storage") {
+  const Constant storage = random_bits(DType::UInt8, {12});
+  const auto outside = ContainsSubstring("does not lie within its 12 elements");
+  CHECK_THROWS_WITH(deferred::strided(storage, {3, 4}, {4, 1}, 1), outside);
+  CHECK_THROWS_WITH(deferred::strided(storage, {2}, {1}, -1), outside);
+  CHECK_THROWS_WITH(deferred::strided(storage, {2}, {-1}, 5), outside);
+  CHECK_THROWS_WITH(deferred::strided(storage, {5}, {int64_t{1} << 62}), outside);
+  CHECK_THROWS_WITH(deferred::strided(storage, {3, 4}, {1}), outside);
+  CHECK(deferred::strided(storage, {0, 4}, {4, 1}, 12).size() == 0);
 }
 
 TEST_CASE("deferred steps compose") {

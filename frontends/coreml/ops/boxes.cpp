@@ -104,7 +104,7 @@ Expr crop_resize(const Node& node) {
 
 }  // namespace
 
-void add_box_importers(Table& table) {
+void add_box_importers(ImporterTable& table) {
   table["non_maximum_suppression"] = suppression;
   table["crop_resize"] = crop_resize;
 }

@@ -86,7 +86,7 @@ Exprs sparse_palettised(const Node& node) {
 
 }  // namespace
 
-void add_compression_importers(Table& table) {
+void add_compression_importers(ImporterTable& table) {
   table["quantize"] = [](const Node& node) {
     return ops::quantize({node["input"], node["scale"], node.optional("zero_point")},
                          {{"dtype", node.text("output_dtype")}, {"axis", node.integer("axis", 0)}});

@@ -28,7 +28,7 @@ Exprs list_scatter(const Node& node) {
 
 }  // namespace
 
-void add_control_importers(Table& table) {
+void add_control_importers(ImporterTable& table) {
   table["cond"] = [](const Node& node) {
     return node.builder().build_all(ops::cond, {node["pred"]}, {}, node.blocks());
   };

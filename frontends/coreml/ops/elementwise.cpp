@@ -11,7 +11,7 @@ namespace {
 using namespace ops;
 
 /// These add `epsilon` to `x` first.
-void add_guarded(Table& table, const OpDef& def, double fallback) {
+void add_guarded(ImporterTable& table, const OpDef& def, double fallback) {
   table[def.name] = [&def, fallback](const Node& node) {
     const double epsilon = node.real("epsilon", fallback);
     return def(epsilon == 0 ? node["x"] : node.wide("x") + epsilon);
@@ -35,7 +35,7 @@ Expr per_channel(const Node& node, std::string_view name, const Expr& x) {
   return along(cast_to(node[name], x.dtype()), 1, x.rank());
 }
 
-void add_activations(Table& table) {
+void add_activations(ImporterTable& table) {
   for (const OpDef* def : {&elu, &leaky_relu})
     table[def->name] = [def](const Node& node) { return (*def)({node["x"]}, {{"alpha", node.real("alpha")}}); };
   table["gelu"] = any_gelu;
@@ -78,7 +78,7 @@ Expr categorical(const Node& node) {
   return reduce_argmax({logits - ops::log(-ops::log(uniform))}, {{"axis", -1}, {"keep_dims", false}});
 }
 
-void add_random(Table& table) {
+void add_random(ImporterTable& table) {
   table["random_uniform"] = [](const Node& node) {
     return draw(node, random_uniform, node["shape"], node.declared().dtype(),
                 {{"low", node.real("low", 0)}, {"high", node.real("high", 1)}});
@@ -95,7 +95,7 @@ void add_random(Table& table) {
 
 }  // namespace
 
-void add_elementwise_importers(Table& table) {
+void add_elementwise_importers(ImporterTable& table) {
   for (const OpDef* def :
        {&ops::abs,    &ops::acos,  &ops::asin,  &ops::atan, &ops::atanh, &ops::ceil, &ops::cos, &ops::cosh, &ops::erf,
         &ops::exp,    &ops::floor, &ops::round, &ops::sin,  &ops::sinh,  &ops::sqrt, &ops::tan, &ops::tanh, &identity,

@@ -141,7 +141,7 @@ Expr batch_to_space(const Node& node) {
 
 }  // namespace
 
-void add_image_importers(Table& table) {
+void add_image_importers(ImporterTable& table) {
   table["resize"] = any_resize;
   table["upsample_bilinear"] = upsample_bilinear;
   table["upsample_nearest_neighbor"] = [](const Node& node) {

@@ -1,8 +1,8 @@
 #include "ops/indexing.h"
 
 #include "frontends/coreml/node.h"
+#include "import/numpy_indexing.h"
 #include "ops/algebra.h"
-#include "ops/layout.h"
 #include "ops/shaping.h"
 
 namespace graphmill::from_coreml {
@@ -10,8 +10,8 @@ namespace {
 
 using namespace ops;
 
-/// What `begin`, `end`, `stride` and the three masks pick of `x`, as in numpy.
-Expr picked_by_masks(const Node& node, Expr x) {
+Subscripts subscripts_of(const Node& node) {
+  const Expr x = node["x"];
   const int64_t rank = x.rank();
   const auto per_axis = [&](std::string_view name, int64_t fallback) {
     Ints entries = node.ints(name, Ints(rank, fallback));
@@ -22,47 +22,15 @@ Expr picked_by_masks(const Node& node, Expr x) {
   const Ints open_begin = per_axis("begin_mask", 0);
   const Ints open_end = per_axis("end_mask", 0);
   const Ints squeezes = per_axis("squeeze_mask", 0);
-  const auto bound = [&](std::string_view name, const Ints& is_open, int64_t axis, int64_t extreme) {
-    return is_open[axis] != 0 ? node.builder().ints({extreme}) : sliced(node.positions(name), 0, axis, axis + 1);
+  const auto subscript = [&](int64_t axis) {
+    return Subscript{open_begin[axis] == 0, open_end[axis] == 0, strides[axis], squeezes[axis] != 0};
   };
-
-  Ints axes;
-  Exprs begins;
-  Exprs ends;
-  for (const int64_t axis : iota(0, rank)) {
-    if (squeezes[axis] != 0 || (open_begin[axis] != 0 && open_end[axis] != 0 && strides[axis] == 1)) continue;
-    axes.push_back(axis);
-    begins.push_back(bound("begin", open_begin, axis, strides[axis] > 0 ? 0 : -1));
-    ends.push_back(bound("end", open_end, axis, strides[axis] > 0 ? to_the_end : -to_the_end));
-  }
-  if (!axes.empty()) x = slice_by_index(x, concatenated(begins, 0), concatenated(ends, 0), axes, picked(strides, axes));
-  for (int64_t axis = rank - 1; axis >= 0; --axis) {
-    if (squeezes[axis] != 0) x = gathered(x, squeezed(bound("begin", open_begin, axis, 0), {0}), axis);
-  }
-  return x;
+  return {map(iota(0, rank), subscript), node.optional("begin"), node.optional("end")};
 }
 
-/// Slices the positions of the elements, to see where the update goes.
-Expr slice_update(const Node& node) {
-  const Expr x = node["x"];
-  const Expr flat = reshaped(x, {-1});
-  const Expr places = picked_by_masks(node, reshape(positions(node.builder(), flat.dim(0)), shape(x)));
-  const Expr updated = scatter_nd(flat, unsqueezed(places, {-1}), node["update"]);
-  return reshape(updated, shape(x));
-}
-
-bool is_never_negative(const Expr& vector) {
-  return std::ranges::all_of(vector->elements(), [](const Dim& entry) { return surely_at_most(0, entry); });
-}
-
-/// A size of -1 reaches to the end.
 Expr slice_by_size(const Node& node) {
-  const Expr x = node["x"];
   const Expr size = node.positions("size");
-  Expr begin = node.positions("begin");
-  if (!is_never_negative(begin)) begin = ops::select(begin < 0, begin + shape(x), begin);
-  const Expr end = begin + size;
-  return slice_by_index(x, begin, is_never_negative(size) ? end : ops::select(size < 0, to_the_end, end));
+  return sliced_by_size(node["x"], node.positions("begin"), size);
 }
 
 /// From iOS17 a negative index is out of bounds, and the result undefined.
@@ -71,18 +39,6 @@ Expr indices_of(const Node& node) {
   const Dialect& dialect = node.dialect();
   if (!dialect.is_strict || dialect.target < coreml::Target::IOS17 || is_unsigned(indices.dtype())) return indices;
   return ops::select(indices < 0, largest_dim, node.positions("indices"));
-}
-
-Expr any_gather(const Node& node) {
-  const Expr x = node["x"];
-  const Expr indices = indices_of(node);
-  const int64_t batch = node.integer("batch_dims", 0);
-  if (batch == 0) return gathered(x, indices, node.integer("axis", 0));
-  const int64_t axis = normal_axis(node.integer("axis", 0), x.rank());
-  require(batch > 0 && batch <= axis && batch <= indices.rank(), "batch_dims cannot be {}", batch);
-  Expr y = gather_nd({moved_axis(x, axis, batch), unsqueezed(indices, {-1})}, {{"batch_dims", batch}});
-  for (const int64_t between : iota(batch, axis)) y = moved_axis(y, between + indices.rank() - batch, between);
-  return y;
 }
 
 Expr scattered(const Node& node, const OpDef& def, const Expr& data, const Expr& indices, const Expr& updates,
@@ -123,14 +79,16 @@ Expr sliding_windows(const Node& node) {
 
 }  // namespace
 
-void add_indexing_importers(Table& table) {
-  table["slice_by_index"] = [](const Node& node) { return picked_by_masks(node, node["x"]); };
+void add_indexing_importers(ImporterTable& table) {
+  table["slice_by_index"] = [](const Node& node) { return subscripted(node["x"], subscripts_of(node)); };
   table["slice_by_size"] = slice_by_size;
-  table["slice_update"] = slice_update;
+  table["slice_update"] = [](const Node& node) { return assigned(node["x"], subscripts_of(node), node["update"]); };
   table["sliding_windows"] = sliding_windows;
   table["one_hot"] = one_hot;
   table["non_zero"] = [](const Node& node) { return non_zero(node["x"]); };
-  table["gather"] = any_gather;
+  table["gather"] = [](const Node& node) {
+    return taken(node["x"], indices_of(node), node.integer("axis", 0), node.integer("batch_dims", 0));
+  };
   table["gather_along_axis"] = [](const Node& node) {
     return gather_along_axis({node["x"], indices_of(node)}, {{"axis", node.integer("axis", 0)}});
   };

@@ -88,7 +88,7 @@ Expr response_norm(const Node& node) {
 
 }  // namespace
 
-void add_layer_importers(Table& table) {
+void add_layer_importers(ImporterTable& table) {
   table["conv"] = [](const Node& node) {
     return conv(Operands(node.promoted({"x", "weight", "bias"})),
                 joined(geometry(node), {{"groups", node.integer("groups", 1)}}));

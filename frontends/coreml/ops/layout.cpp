@@ -105,7 +105,7 @@ Expr filled(const Node& node, const Expr& sizes) {
   return fill(sizes, node.has("value") ? node["value"] : node.builder().scalar(0, node.declared().dtype()));
 }
 
-void add_shuffle(Table& table, const OpDef& def, std::string_view factor) {
+void add_shuffle(ImporterTable& table, const OpDef& def, std::string_view factor) {
   table[def.name] = [&def, factor](const Node& node) {
     return def({node["x"]}, {{"block_size", node.integer(factor)}});
   };
@@ -113,7 +113,7 @@ void add_shuffle(Table& table, const OpDef& def, std::string_view factor) {
 
 }  // namespace
 
-void add_layout_importers(Table& table) {
+void add_layout_importers(ImporterTable& table) {
   table["shape"] = [](const Node& node) { return shape(node["x"]); };
   table["fill"] = [](const Node& node) { return filled(node, node["shape"]); };
   table["fill_like"] = [](const Node& node) { return filled(node, shape(node["ref_tensor"])); };

@@ -2,6 +2,7 @@
 
 #include "frontends/coreml/node.h"
 #include "ops/algebra.h"
+#include "ops/formulas/gates.h"
 #include "support/text.h"
 
 namespace graphmill::from_coreml {
@@ -9,7 +10,6 @@ namespace {
 
 struct Cell {
   const OpDef* def;
-  Ints gates;                                                         // for each of ours, its place among Core ML's
   std::vector<std::pair<std::string_view, std::string>> activations;  // parameters, with their defaults
 };
 
@@ -60,15 +60,11 @@ class Layer {
     const Node& node = *node_;
     require(!node.has("clip"), "a bound on the cell state is not supported");
     require(!node.flag("reset_after") && !node.has("input_bias"), "reset_after and input_bias are not supported");
-    const Expr bias = parameter("bias", cell_.gates);
-    Operands operands{node["x"],
-                      parameter("weight_ih", cell_.gates),
-                      parameter("weight_hh", cell_.gates),
-                      bias ? padded(bias, {0}, {bias.dim(1)}) : bias,
-                      {},
-                      state("initial_h")};
-    if (cell_.def == &ops::lstm)
-      operands.insert(operands.end(), {state("initial_c"), parameter("peephole", {0, 2, 1})});
+    const Expr bias = parameter("bias");
+    Operands operands{
+        node["x"], parameter("weight_ih"), parameter("weight_hh"), bias ? padded(bias, {0}, {bias.dim(1)}) : bias,
+        {},        state("initial_h")};
+    if (cell_.def == &ops::lstm) operands.insert(operands.end(), {state("initial_c"), parameter("peephole")});
     const Attributes attributes = joined(activations(node, cell_, directions_), {{"direction", direction_}});
     const Exprs ours = cell_.def->all(operands, attributes);
 
@@ -80,14 +76,14 @@ class Layer {
 
  private:
   /// [directions, gates * hidden, ...]; empty if no direction has it.
-  Expr parameter(const std::string& name, const Ints& gates) const {
+  Expr parameter(const std::string& name) const {
     const Texts names = sublist(Texts{name, name + "_back"}, 0, directions_);
     if (std::ranges::none_of(names, [&](const std::string& each) { return node_->has(each); })) return {};
     const DType dtype = (*node_)["x"].dtype();
-    const int64_t count = std::ssize(gates);
+    const Ints gates = formulas::gate_permutation(*cell_.def, name, formulas::coreml_gates, formulas::core_gates);
     const Exprs parts = map(names, [&](const std::string& each) {
-      if (!node_->has(each)) return full(node_->builder(), {hidden_ * count}, 0, dtype);
-      return concatenated(picked<Expr>(chunks(cast_to((*node_)[each], dtype), 0, count), gates), 0);
+      if (!node_->has(each)) return full(node_->builder(), {hidden_ * std::ssize(gates)}, 0, dtype);
+      return formulas::reordered_gates(cast_to((*node_)[each], dtype), gates);
     });
     return stacked(parts, 0);
   }
@@ -109,13 +105,11 @@ class Layer {
 
 }  // namespace
 
-void add_recurrent_importers(Table& table) {
+void add_recurrent_importers(ImporterTable& table) {
   const std::vector<Cell> cells{
-      {&ops::rnn, {0}, {{"activation", "tanh"}}},
-      {&ops::gru, {2, 0, 1}, {{"recurrent_activation", "sigmoid"}, {"activation", "tanh"}}},
-      {&ops::lstm,
-       {0, 2, 1, 3},
-       {{"recurrent_activation", "sigmoid"}, {"cell_activation", "tanh"}, {"activation", "tanh"}}}};
+      {&ops::rnn, {{"activation", "tanh"}}},
+      {&ops::gru, {{"recurrent_activation", "sigmoid"}, {"activation", "tanh"}}},
+      {&ops::lstm, {{"recurrent_activation", "sigmoid"}, {"cell_activation", "tanh"}, {"activation", "tanh"}}}};
   for (const Cell& cell : cells) table[cell.def->name] = [cell](const Node& node) { return Layer(node, cell).build(); };
 }
 

@@ -17,7 +17,7 @@ Exprs sorted(const Node& node, Expr k) {
 
 }  // namespace
 
-void add_reduction_importers(Table& table) {
+void add_reduction_importers(ImporterTable& table) {
   for (const OpDef* def : {&reduce_sum, &reduce_prod, &reduce_max, &reduce_min, &reduce_mean, &reduce_sum_square,
                            &reduce_l1_norm, &reduce_l2_norm, &reduce_log_sum, &reduce_log_sum_exp}) {
     table[def->name] = [def](const Node& node) {

@@ -64,7 +64,7 @@ Exprs dropout(Node& node) {
 
 }  // namespace
 
-void add_activation_importers(Table& table) {
+void add_activation_importers(ImporterTable& table) {
   table.direct("Relu", ops::relu);
   table.direct("Sigmoid", ops::sigmoid);
   table.direct("Softplus", ops::softplus);

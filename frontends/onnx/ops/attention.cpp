@@ -1,4 +1,4 @@
-#include "frontends/onnx/ops/heads.h"
+#include "ops/formulas/attention.h"
 #include "frontends/onnx/table.h"
 #include "ops/activation.h"
 #include "ops/coordinates.h"
@@ -6,6 +6,8 @@
 
 namespace graphmill::from_onnx {
 namespace {
+
+using namespace formulas;
 
 Expr as_heads(const Node& node, std::size_t position, std::string_view count) {
   const Expr x = node.input(position);
@@ -76,7 +78,7 @@ Expr tensor_scatter(Node& node) {
 
 }  // namespace
 
-void add_attention_importers(Table& table) {
+void add_attention_importers(ImporterTable& table) {
   table.add("Attention", attention);
   table.add("RotaryEmbedding", rotary_embedding);
   table.add("TensorScatter", tensor_scatter);

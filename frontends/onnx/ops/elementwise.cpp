@@ -1,4 +1,5 @@
 #include "frontends/onnx/table.h"
+#include "import/promotion.h"
 #include "ops/algebra.h"
 #include "ops/shaping.h"
 #include "support/text.h"
@@ -42,7 +43,7 @@ Expr power(Node& node) {
   const Expr& y = operands[1];
   if (x.type().is_unknown() || y.type().is_unknown()) return ops::pow(x, y);
   if (holds_all_of(x.dtype(), y.dtype()) || survives_cast(y, x.dtype())) return ops::pow(x, cast_to(y, x.dtype()));
-  const DType wide = is_float(x.dtype())   ? std::max({x.dtype(), y.dtype(), DType::Float32})
+  const DType wide = is_float(x.dtype())   ? common_type(common_type(x.dtype(), DType::Float32), y.dtype())
                      : is_float(y.dtype()) ? DType::Float64
                                            : DType::Int64;
   return cast_to(ops::pow(cast_to(x, wide), cast_to(y, wide)), x.dtype());
@@ -50,7 +51,7 @@ Expr power(Node& node) {
 
 /// Our `cast` gives the nearest power of two; ONNX's may round up or down instead.
 Expr rounded_to_power_of_two(const Expr& x, const std::string& mode) {
-  const Expr size = ops::abs(cast_to(x, std::max(x.dtype(), DType::Float32)));
+  const Expr size = ops::abs(cast_to(x, common_type(x.dtype(), DType::Float32)));
   if (mode == "nearest") return size;
   require(mode == "up" || mode == "down", "the round_mode {} is unknown", quote(mode));
   const Expr nearest = cast_to(ops::cast({size}, {{"dtype", DType::Float8E8M0}, {"saturate", true}}), size.dtype());
@@ -88,7 +89,7 @@ Exprs shift(Node& node) {
 
 }  // namespace
 
-void add_elementwise_importers(Table& table) {
+void add_elementwise_importers(ImporterTable& table) {
   using Pairs = std::initializer_list<std::pair<const char*, const OpDef&>>;
   // clang-format off
   for (const auto& [name, def] : Pairs{

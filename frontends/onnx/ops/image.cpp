@@ -1,6 +1,6 @@
 #include "frontends/onnx/table.h"
-#include "ops/coordinates.h"
-#include "ops/reduction.h"
+#include "ops/algebra.h"
+#include "ops/formulas/images.h"
 #include "ops/resize.h"
 #include "ops/sampling.h"
 
@@ -51,22 +51,7 @@ Exprs grid_sample(Node& node) {
                     updated(node.attributes(), {{"mode", interpolation(node, "linear")}}));
 }
 
-Expr affine_grid(Node& node) {
-  const Expr theta = node.input(0);
-  const int64_t count = node.input(1).dim(0).value() - 2;
-  require(count == 2 || count == 3, "size must have 4 or 5 entries, not {}", count + 2);
-  const auto column = [&](int64_t i) { return unsqueezed(gathered(theta, i, 2), iota(1, count + 1)); };
-  Expr grid = column(count);
-  for (const int64_t axis : iota(0, count)) {
-    const Expr size = gathered(node.input(1), axis + 2, 0);
-    const Expr length = cast_to(size, coordinate_type(theta.dtype()));
-    const Expr doubled = cast_to(positions_below(size), length.dtype()) * 2;
-    const Expr places =
-        (node.flag("align_corners") ? doubled / ops::maximum(length - 1, 1) : (doubled + 1) / length) - 1;
-    grid = grid + column(count - 1 - axis) * along(cast_to(places, theta.dtype()), axis + 1, count + 2);
-  }
-  return grid;
-}
+Expr affine_grid(Node& node) { return formulas::affine_grid(node.input(0), node.input(1), node.flag("align_corners")); }
 
 Exprs roi_align(Node& node) {
   Attributes attributes = node.attributes();
@@ -78,28 +63,15 @@ Exprs roi_align(Node& node) {
   return node.build(ops::roi_align, node.inputs(), joined(attributes, {{"aligned", mode == "half_pixel"}}));
 }
 
-/// Pools the rows and then the columns, each time as the maximum under a mask for each bin.
 Expr max_roi_pool(Node& node) {
   const Ints bins = node.ints("pooled_shape");
   require(bins.size() == 2 && node.input(0).rank() == 4, "needs an image, and a pooled_shape with 2 entries");
-  const Expr rois = cast_to(node.input(1), DType::Float32);
-  const Expr scaled = rois * node.real("spatial_scale", 1);
-  const Expr corners = ops::sign(scaled) * ops::floor(ops::abs(scaled) + 0.5);
-  Expr x = gathered(node.input(0), cast_to(gathered(rois, 0, 1), DType::Int32), 0);
-  for (const int64_t axis : {2, 3}) {
-    const Expr first = along(gathered(corners, 4 - axis, 1), 0, 5);
-    const Expr width = ops::maximum(along(gathered(corners, 6 - axis, 1), 0, 5) - first + 1, 1) / bins[axis - 2];
-    const Expr bin = along(positions_as(node.builder(), bins[axis - 2], DType::Float32), axis, 5);
-    const Expr offset = along(positions_as(node.builder(), x.dim(axis), DType::Float32), axis + 1, 5) - first;
-    const Expr is_inside = (offset >= ops::floor(bin * width)) & (offset < ops::ceil((bin + 1) * width));
-    x = reduced(ops::reduce_max, ops::select(is_inside, unsqueezed(x, {axis}), -HUGE_VAL), {axis + 1}, false);
-  }
-  return ops::select(x < lowest(x.dtype()), 0, x);
+  return formulas::max_roi_pool(node.input(0), node.input(1), bins, node.real("spatial_scale", 1));
 }
 
 }  // namespace
 
-void add_image_importers(Table& table) {
+void add_image_importers(ImporterTable& table) {
   table.add("Resize", resize);
   table.add("Upsample", upsample);
   table.add("GridSample", grid_sample);

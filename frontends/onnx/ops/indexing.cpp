@@ -26,7 +26,7 @@ Expr one_hot(Node& node) {
 
 }  // namespace
 
-void add_indexing_importers(Table& table) {
+void add_indexing_importers(ImporterTable& table) {
   table.direct("Gather", ops::gather, {{"axis", 0}});
   table.direct("GatherElements", ops::gather_along_axis, {{"axis", 0}});
   table.direct("GatherND", ops::gather_nd, {{"batch_dims", 0}});

@@ -67,7 +67,7 @@ Exprs depth_to_space(Node& node) {
 
 }  // namespace
 
-void add_layout_importers(Table& table) {
+void add_layout_importers(ImporterTable& table) {
   table.add("Transpose", transpose);
   table.add("Concat", [](Node& node) {
     const int64_t axis = node.opset() < 4 ? node.integer("axis", 1) : node.integer("axis");

@@ -34,7 +34,7 @@ Expr gemm(Node& node) {
 
 }  // namespace
 
-void add_linear_importers(Table& table) {
+void add_linear_importers(ImporterTable& table) {
   table.direct("Det", ops::det);
   table.direct("Einsum", ops::einsum, {{"equation", ""}});
   table.direct("MatMul", ops::matmul);

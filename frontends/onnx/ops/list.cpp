@@ -104,7 +104,7 @@ Expr optional_has_element(Node& node) {
 
 }  // namespace
 
-void add_list_importers(Table& table) {
+void add_list_importers(ImporterTable& table) {
   table.add("SequenceEmpty", [](Node& node) { return empty_list(node, node.dtype("dtype", DType::Float32)); });
   table.direct("SequenceConstruct", ops::make_list);
   table.direct("SequenceLength", ops::list_length);

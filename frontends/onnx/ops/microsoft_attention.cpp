@@ -1,7 +1,7 @@
-#include "frontends/onnx/ops/heads.h"
 #include "frontends/onnx/table.h"
 #include "ops/activation.h"
 #include "ops/coordinates.h"
+#include "ops/formulas/attention.h"
 #include "ops/indexing.h"
 #include "ops/layout.h"
 #include "ops/linear.h"
@@ -10,6 +10,8 @@
 // onnxruntime's attention ops, as its CPU kernels compute them.
 namespace graphmill::from_onnx {
 namespace {
+
+using namespace formulas;
 
 /// `mask` has the keys to see as 0 and 1, or for each sequence its end, and after all the ends perhaps the starts.
 Expr unpadded_keys(const Expr& mask, const Attention& attention) {
@@ -158,7 +160,7 @@ Expr rotary_embedding(Node& node) {
 
 }  // namespace
 
-void add_microsoft_attention_importers(Table& table) {
+void add_microsoft_attention_importers(ImporterTable& table) {
   table.add("com.microsoft.Attention", attention);
   table.add("com.microsoft.MultiHeadAttention", multi_head_attention);
   table.add("com.microsoft.GroupQueryAttention", group_query_attention);

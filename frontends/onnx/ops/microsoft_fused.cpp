@@ -86,7 +86,7 @@ Exprs embed_layer_norm(Node& node) {
 
 }  // namespace
 
-void add_microsoft_fused_importers(Table& table) {
+void add_microsoft_fused_importers(ImporterTable& table) {
   table.add("com.microsoft.FusedConv", fused_conv);
   table.add("com.microsoft.FusedMatMul", fused_matmul);
   table.add("com.microsoft.FusedGemm", fused_gemm);

@@ -1,5 +1,6 @@
 #include "frontends/onnx/ops/quantised.h"
 #include "frontends/onnx/table.h"
+#include "import/layouts.h"
 #include "ops/activation.h"
 #include "ops/algebra.h"
 #include "ops/integer.h"
@@ -18,10 +19,10 @@ using Formula = Expr (*)(const Node& node, const Expr& x);
 /// An op whose first input is quantised, and whose result's scale is at `scale_position`.
 Importer on_real_values(Formula formula, std::size_t scale_position = 3) {
   return [=](Node& node) {
-    const bool is_last = node.flag("channels_last");
+    const auto layer = [&](const Expr& x) { return formula(node, x); };
     const Expr x = real_input(node, 0);
-    const Expr y = formula(node, is_last ? moved_axis(x, -1, 1) : x);
-    return quantised_output(node, is_last ? moved_axis(y, 1, -1) : y, scale_position, node.input(0));
+    const Expr y = node.flag("channels_last") ? with_channels_last(x, layer) : layer(x);
+    return quantised_output(node, y, scale_position, node.input(0));
   };
 }
 
@@ -121,7 +122,7 @@ Expr gather_block_quantized(Node& node) {
 
 }  // namespace
 
-void add_microsoft_quantised_importers(Table& table) {
+void add_microsoft_quantised_importers(ImporterTable& table) {
   const auto add = [&](const std::string& name, Importer importer) {
     table.add("com.microsoft." + name, std::move(importer));
   };

@@ -109,7 +109,7 @@ Expr local_response_normalisation(Node& node) {
 
 }  // namespace
 
-void add_normalisation_importers(Table& table) {
+void add_normalisation_importers(ImporterTable& table) {
   table.add("BatchNormalization", batch_normalisation);
   table.direct("InstanceNormalization", ops::instance_norm, {{"epsilon", 1e-5}});
   table.add("GroupNormalization", group_normalisation);

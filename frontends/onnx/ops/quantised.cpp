@@ -75,7 +75,7 @@ Expr real_convolution(const Node& node, const Expr& x) {
   return convolution(node, x, weight, real_bias(node.optional_input(8), node.input(1), node.input(4)));
 }
 
-void add_quantised_importers(Table& table) {
+void add_quantised_importers(ImporterTable& table) {
   for (const std::string domain : {"", "com.microsoft."}) {
     table.add(domain + "QuantizeLinear", quantize_linear);
     table.add(domain + "DequantizeLinear", dequantize_linear);

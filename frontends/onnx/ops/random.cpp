@@ -44,7 +44,7 @@ Expr multinomial(Node& node) {
 
 }  // namespace
 
-void add_random_importers(Table& table) {
+void add_random_importers(ImporterTable& table) {
   for (const std::string suffix : {"", "Like"}) {
     table.add("RandomUniform" + suffix, distribution(ops::random_uniform, [](const Node& node) {
                 return Attributes{{"low", node.real("low", 0)}, {"high", node.real("high", 1)}};

@@ -40,7 +40,7 @@ Exprs top_k(Node& node) {
 
 }  // namespace
 
-void add_reduction_importers(Table& table) {
+void add_reduction_importers(ImporterTable& table) {
   table.add("ReduceSum", reduction(ops::reduce_sum));
   table.add("ReduceProd", reduction(ops::reduce_prod));
   table.add("ReduceMax", reduction(ops::reduce_max));

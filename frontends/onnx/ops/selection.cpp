@@ -20,7 +20,7 @@ Exprs non_max_suppression(Node& node) {
 
 }  // namespace
 
-void add_selection_importers(Table& table) {
+void add_selection_importers(ImporterTable& table) {
   table.add("NonMaxSuppression", non_max_suppression);
   table.add("Unique", [](Node& node) { return node.build(ops::unique, {subject(node)}, node.attributes()); });
   table.add("Compress",

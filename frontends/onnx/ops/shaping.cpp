@@ -60,7 +60,7 @@ Importer with_axes(const OpDef& def) {
 
 }  // namespace
 
-void add_shaping_importers(Table& table) {
+void add_shaping_importers(ImporterTable& table) {
   table.add("Constant", constant);
   table.add("ConstantOfShape", constant_of_shape);
   table.add("EyeLike", eye_like);

@@ -94,7 +94,7 @@ Attributes window_attributes(const Node& node) {
   return joined(attributes, {{"pad", map(iota(0, 2 * count), [&](int64_t i) { return pads[i / 2 + i % 2 * count]; })}});
 }
 
-void add_window_importers(Table& table) {
+void add_window_importers(ImporterTable& table) {
   table.add("Conv", [](Node& node) {
     return node.build(ops::conv, node.inputs(),
                       joined(window_attributes(node), {{"groups", node.integer("group", 1)}}));

@@ -3,9 +3,12 @@
 #include <zlib.h>
 
 #include <memory>
+#include <mutex>
 
 #include "formats/binary/little_endian.h"
 #include "support/text.h"
+#include "tensor/deferred.h"
+#include "tensor/stream.h"
 
 namespace graphmill {
 namespace {
@@ -18,8 +21,9 @@ constexpr std::string_view locator_signature = "PK\6\7";
 constexpr std::uint64_t see_zip64 = 0xFFFFFFFF;  // in a field whose true value is in the zip64 extra field
 constexpr std::uint64_t zip64_tag = 1;
 constexpr std::uint64_t stored = 0;
+constexpr std::uint64_t best_compression = 1032;  // that deflate can reach
 
-std::uint64_t checksum(std::string_view bytes) {
+std::uint64_t crc_of(std::string_view bytes) {
   return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
@@ -62,7 +66,9 @@ std::string_view find_zip64_field(std::string_view extra) {
   return extra.substr(std::min<std::size_t>(extra.size(), 4));
 }
 
-std::string read_content(const InputFile& file, std::string_view record, std::string_view zip64) {
+/// Finds the data of the entry that a record of the table of contents describes.
+ZipEntry locate(const std::shared_ptr<const InputFile>& archive, const std::string& name, std::string_view record,
+                std::string_view zip64) {
   std::size_t zip64_used = 0;
   const auto large_field = [&](std::size_t offset) {
     const std::uint64_t value = read_little_endian(record, offset, 4);
@@ -75,14 +81,42 @@ std::string read_content(const InputFile& file, std::string_view record, std::st
   require((read_little_endian(record, 8, 2) & 1) == 0, "it is encrypted");
   require(method == stored || method == Z_DEFLATED, "it is compressed with method {}; only deflate is read", method);
 
-  const std::string local = file.text(offset, 30);
+  const std::string local = archive->text(offset, 30);
   require(local.starts_with(local_signature), "it is not where the archive says");
   const std::uint64_t start = offset + 30 + read_little_endian(local, 26, 2) + read_little_endian(local, 28, 2);
-  std::string content = file.text(start, packed_size);
-  if (method != stored) content = inflated(std::move(content), size);
-  require(content.size() == size && checksum(content) == read_little_endian(record, 16, 4), "it is damaged");
-  return content;
+  require(start <= archive->size() && packed_size <= archive->size() - start, "it is cut short");
+  require(method == stored ? size == packed_size : size / best_compression <= packed_size, "it is damaged");
+  return {name, archive, start, packed_size, size, read_little_endian(record, 16, 4), method != stored};
 }
+
+/// Elements in a deflated entry. Deflate cannot start in the middle, so the first read inflates them all.
+class Inflated final : public Constant::Source {
+ public:
+  Inflated(ZipEntry entry, std::uint64_t start, DType dtype, int64_t count)
+      : entry_(std::move(entry)), start_(start), dtype_(dtype), count_(count) {}
+
+  void read(int64_t first, int64_t count, std::byte* out) const override {
+    elements().source().read(first, count, out);
+  }
+
+ private:
+  const Constant& elements() const {
+    const std::scoped_lock lock(mutex_);
+    if (!elements_) {
+      const std::string content = at(entry_.archive->path().string(), [&] { return entry_.content(); });
+      const std::string_view bytes = std::string_view(content).substr(start_, packed_size(dtype_, count_));
+      elements_ = from_packed_bytes(bytes, dtype_, {count_});
+    }
+    return *elements_;
+  }
+
+  ZipEntry entry_;
+  std::uint64_t start_;
+  DType dtype_;
+  int64_t count_;
+  mutable std::mutex mutex_;
+  mutable std::optional<Constant> elements_;
+};
 
 /// Fields of (value, width).
 std::string fields(std::initializer_list<std::pair<std::uint64_t, int>> values) {
@@ -93,8 +127,26 @@ std::string fields(std::initializer_list<std::pair<std::uint64_t, int>> values) 
 
 }  // namespace
 
-std::vector<ZipEntry> read_zip(const InputFile& file) {
-  const std::string directory = read_directory(file);
+std::string ZipEntry::content() const {
+  return at(quote(name), [&] {
+    std::string bytes = archive->text(offset, packed_size);
+    if (is_deflated) bytes = inflated(std::move(bytes), size);
+    require(bytes.size() == size && crc_of(bytes) == checksum, "it is damaged");
+    return bytes;
+  });
+}
+
+Constant ZipEntry::elements(DType dtype, Ints shape, std::uint64_t start) const {
+  const int64_t count = element_count(shape);
+  const std::uint64_t length = graphmill::packed_size(dtype, count);
+  require(start <= size && length <= size - start, "{}{} needs {} bytes at offset {}, but {} has only {}", dtype, shape,
+          length, start, quote(name), size);
+  if (!is_deflated) return deferred::in_file(archive, offset + start, dtype, std::move(shape));
+  return {dtype, std::move(shape), std::make_shared<Inflated>(*this, start, dtype, count)};
+}
+
+std::vector<ZipEntry> read_zip(const std::shared_ptr<const InputFile>& archive) {
+  const std::string directory = read_directory(*archive);
   std::vector<ZipEntry> entries;
   for (std::string_view rest = directory; !rest.empty();) {
     const std::size_t name_length = read_little_endian(rest, 28, 2);
@@ -103,13 +155,13 @@ std::vector<ZipEntry> read_zip(const InputFile& file) {
     require(rest.starts_with(central_signature) && length <= rest.size(), "its table of contents is damaged");
     const std::string name(rest.substr(46, name_length));
     const std::string_view zip64 = find_zip64_field(rest.substr(46 + name_length, extra_length));
-    entries.push_back({name, at(quote(name), [&] { return read_content(file, rest, zip64); })});
+    entries.push_back(at(quote(name), [&] { return locate(archive, name, rest, zip64); }));
     rest.remove_prefix(length);
   }
   return entries;
 }
 
-void write_zip(const OutputFile& file, const std::vector<ZipEntry>& entries) {
+void write_zip(const OutputFile& file, const std::vector<NamedBytes>& entries) {
   constexpr std::uint64_t version = 45;  // 4.5 brought zip64, which we use always rather than have two layouts
   constexpr std::uint64_t utf8_names = 0x800;
   constexpr std::uint64_t first_day_of_1980 = 0x21;
@@ -118,7 +170,7 @@ void write_zip(const OutputFile& file, const std::vector<ZipEntry>& entries) {
   for (const auto& [name, content] : entries) {
     require(name.size() <= 0xFFFF, "a name of {} bytes is too long for a zip archive", name.size());
     const std::string common = fields({{version, 2}, {utf8_names, 2}, {stored, 2}, {0, 2}, {first_day_of_1980, 2}}) +
-                               fields({{checksum(content), 4}, {see_zip64, 4}, {see_zip64, 4}, {name.size(), 2}});
+                               fields({{crc_of(content), 4}, {see_zip64, 4}, {see_zip64, 4}, {name.size(), 2}});
     const std::string sizes = fields({{content.size(), 8}, {content.size(), 8}});
     const std::string local = fmt::format("{}{}{}{}{}{}", local_signature, common, fields({{20, 2}}), name,
                                           fields({{zip64_tag, 2}, {16, 2}}), sizes);

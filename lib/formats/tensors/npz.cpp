@@ -88,15 +88,16 @@ std::string npy_bytes(const Tensor& tensor) {
 }  // namespace
 
 std::vector<NamedTensor> read_npz(const Path& path) {
-  const InputFile file(path);
+  const auto file = InputFile::open(path);
   return at(path.string(), [&] {
-    require(file.text(0, magic.size()) != magic, "this is one bare array; save it by name with numpy.savez");
+    require(file->text(0, magic.size()) != magic, "this is one bare array; save it by name with numpy.savez");
     std::vector<NamedTensor> tensors;
     UniqueNames names;
-    for (auto& [name, content] : read_zip(file)) {
+    for (const ZipEntry& entry : read_zip(file)) {
+      std::string name = entry.name;
       if (name.ends_with(extension)) name.resize(name.size() - extension.size());
       require(names.claim(name) == name, "it has two arrays named {}", quote(name));
-      const std::string bytes = std::move(content);
+      const std::string bytes = entry.content();
       tensors.push_back({name, at("array " + quote(name), [&] { return read_npy(bytes); })});
     }
     return tensors;
@@ -106,7 +107,7 @@ std::vector<NamedTensor> read_npz(const Path& path) {
 void write_npz(const Path& path, const std::vector<NamedTensor>& tensors) {
   UniqueNames names;
   write_zip(OutputFile(path), map(tensors, [&](const NamedTensor& named) {
-              return ZipEntry{names.claim(printable(named.name)).append(extension), npy_bytes(named.tensor)};
+              return NamedBytes{names.claim(printable(named.name)).append(extension), npy_bytes(named.tensor)};
             }));
 }
 

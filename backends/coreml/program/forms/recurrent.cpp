@@ -3,6 +3,7 @@
 #include "backends/coreml/program/forms.h"
 #include "ops/algebra.h"
 #include "ops/coreml.h"
+#include "ops/formulas/gates.h"
 #include "support/text.h"
 
 namespace graphmill::to_coreml {
@@ -20,7 +21,6 @@ void recurrent_form(Call& call) {
 /// How a core layer becomes Core ML's.
 struct Layer {
   const OpDef* native;
-  Ints gates;         // for each of Core ML's, where the core has it
   Texts activations;  // Core ML's attributes, in the order of the core's list
 };
 
@@ -49,11 +49,12 @@ bool is_plain(const Op& op) {
 Exprs run_directions(Rewriter& op, const Layer& layer, const Attributes& activations, int64_t first, int64_t count) {
   const Dim batch = op->shape()[1];
   const Dim hidden = op["weight_hh"].dim(2);
-  const auto parameter = [&](std::string_view name, int64_t direction, const Ints& gates) {
+  const auto parameter = [&](std::string_view name, int64_t direction) {
     if (!op[name] || direction == count) return Expr();
     Expr own = gathered(op[name], first + direction, 0);
     if (name == "bias") own = ops::add(Operands(chunks(own, 0, 2)));
-    return concatenated(picked(chunks(own, 0, std::ssize(gates)), gates), 0);
+    return formulas::reordered_gates(
+        own, formulas::gate_permutation(op->def(), name, formulas::core_gates, formulas::coreml_gates));
   };
   const auto state = [&](std::string_view name) {
     if (!op[name]) return full(op, {batch, count * hidden}, 0, op->dtype());
@@ -61,13 +62,12 @@ Exprs run_directions(Rewriter& op, const Layer& layer, const Attributes& activat
     return reshaped(count == 1 ? own : moved_axis(own, 0, 1), {batch, count * hidden});
   };
   const auto weights = [&](int64_t direction) {
-    return map(Texts{"weight_ih", "weight_hh", "bias"},
-               [&](const auto& name) { return parameter(name, direction, layer.gates); });
+    return map(Texts{"weight_ih", "weight_hh", "bias"}, [&](const auto& name) { return parameter(name, direction); });
   };
   Exprs operands = joined({op["x"], state("initial_h")}, weights(0));
   if (op->is(ops::lstm)) {
-    operands = joined(joined(operands, {state("initial_c"), parameter("peephole", 0, {0, 2, 1})}), weights(1));
-    operands.push_back(parameter("peephole", 1, {0, 2, 1}));
+    operands = joined(joined(operands, {state("initial_c"), parameter("peephole", 0)}), weights(1));
+    operands.push_back(parameter("peephole", 1));
   }
   const bool is_reverse = first == 1 || op->text("direction") == "reverse";
   const std::string_view direction = count == 2 ? "bidirectional" : is_reverse ? "reverse" : "forward";
@@ -99,11 +99,10 @@ void add_recurrent_forms(Forms& forms) {
   forms.add({native::rnn, native::gru, native::lstm}, recurrent_form);
 
   const Target target = forms.target();
-  forms.add_lowering({ops::rnn}, as_native({&native::rnn, {0}, {"activation"}}, target));
-  forms.add_lowering({ops::gru}, as_native({&native::gru, {1, 2, 0}, {"recurrent_activation", "activation"}}, target));
-  forms.add_lowering(
-      {ops::lstm},
-      as_native({&native::lstm, {0, 2, 1, 3}, {"recurrent_activation", "cell_activation", "activation"}}, target));
+  forms.add_lowering({ops::rnn}, as_native({&native::rnn, {"activation"}}, target));
+  forms.add_lowering({ops::gru}, as_native({&native::gru, {"recurrent_activation", "activation"}}, target));
+  forms.add_lowering({ops::lstm},
+                     as_native({&native::lstm, {"recurrent_activation", "cell_activation", "activation"}}, target));
 }
 
 }  // namespace graphmill::to_coreml

@@ -1,10 +1,10 @@
-#include "frontends/onnx/ops/heads.h"
+#include "ops/formulas/attention.h"
 
 #include "ops/coordinates.h"
 #include "ops/linear.h"
 #include "ops/rotary.h"
 
-namespace graphmill::from_onnx {
+namespace graphmill::formulas {
 namespace {
 
 Expr for_each_head(const Attention& attention, const Expr& shared) {
@@ -78,4 +78,4 @@ Expr rotated(const Expr& x, const Expr& cosines, const Expr& sines, const Expr& 
   return ops::rotary_embedding({x, rows(cosines), rows(sines)}, {{"interleaved", interleaved}});
 }
 
-}  // namespace graphmill::from_onnx
+}  // namespace graphmill::formulas

@@ -1,9 +1,9 @@
-#include "frontends/onnx/wrong_files.h"
+#include "import/foreign_files.h"
 
 #include "support/error.h"
 #include "support/text.h"
 
-namespace graphmill::from_onnx {
+namespace graphmill {
 namespace {
 
 using namespace std::string_view_literals;
@@ -54,10 +54,10 @@ std::optional<Diagnosis> diagnose(std::string_view head) {
 
 }  // namespace
 
-void refuse_wrong_file(const Path& path) {
+void refuse_foreign_file(const Path& path, std::string_view expected) {
   constexpr std::uint64_t head_size = 4096;
   const auto diagnosis = is_directory(path) ? diagnose_folder(path) : diagnose(InputFile(path).text(0, head_size));
-  if (diagnosis) fail("this is {}, not an ONNX model; {}", diagnosis->what, diagnosis->remedy);
+  if (diagnosis) fail("this is {}, not {}; {}", diagnosis->what, expected, diagnosis->remedy);
 }
 
-}  // namespace graphmill::from_onnx
+}  // namespace graphmill

@@ -2,8 +2,8 @@
 
 #include "ir/builder.h"
 
-// What the attention ops of ONNX and of onnxruntime share.
-namespace graphmill::from_onnx {
+// Multi-head attention, with masks, caches and rotary embeddings.
+namespace graphmill::formulas {
 
 /// From [batch, sequence, heads * size] to [batch, heads, sequence, size], and back.
 Expr split_heads(const Expr& x, const Dim& heads);
@@ -43,4 +43,4 @@ Expr capped(const Expr& scores, double cap);
 /// A rotary embedding of `x`, whose angles are the rows of the two tables at `positions`, or without those the tables.
 Expr rotated(const Expr& x, const Expr& cosines, const Expr& sines, const Expr& positions, bool interleaved);
 
-}  // namespace graphmill::from_onnx
+}  // namespace graphmill::formulas
