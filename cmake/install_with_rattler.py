@@ -18,9 +18,10 @@ async def create(file: Path, prefix: Path) -> None:
 
     system = rattler.VirtualPackage.detect()
     records = await rattler.solve(environment["channels"], conda_specs, virtual_packages=system)
+    print(f"Installing {len(records)} packages", flush=True)
     await rattler.install(records, target_prefix=prefix, execute_link_scripts=True)
     if pip_specs:
-        subprocess.run([prefix / "bin/python", "-m", "pip", "install", "--quiet", *pip_specs], check=True)
+        subprocess.run([prefix / "bin/python", "-m", "pip", "install", *pip_specs], check=True)
 
 
 if __name__ == "__main__":

@@ -31,10 +31,12 @@ target_compile_options(write_reference PRIVATE -O0)
 add_test(NAME reference_pages COMMAND write_reference ${PROJECT_SOURCE_DIR}/docs/reference --check)
 
 # Each Python file is one test. `./dev test` sets GRAPHMILL_PYTHON to a Python with the packages of environment.yml.
+# -rfEs lists the skipped tests too, which `./dev test` then shows.
 file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cli/test_*.py oracle/test_*.py)
 foreach(file IN LISTS python_tests)
   string(REGEX REPLACE "test_(.*)\\.py" "\\1" name ${file})
   add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-    COMMAND sh -c [[exec "${GRAPHMILL_PYTHON:-python3}" -m pytest -q "$0"]] tests/${file})
+    COMMAND sh -c [[exec "${GRAPHMILL_PYTHON:-python3}" -m pytest -q -rfEs "$0"]] tests/${file})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT GRAPHMILL_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
+set_tests_properties(oracle/sets PROPERTIES COST 1000) # the longest starts first
