@@ -12,7 +12,7 @@ namespace graphmill {
 namespace {
 
 /// A program for each line of decompositions.txt, with the results of that line's last op as its outputs.
-void for_each_sample(const OpTable& table, const std::function<void(Program&)>& visit) {
+void for_each_sample(const OpTable& table, const std::function<void(Program&, bool has_formula)>& visit) {
   const std::string text = read_file("tests/unit/decompositions.txt");
   const std::size_t divide = text.find("\n\n");
   for (const std::string_view line : split_text(std::string_view(text).substr(divide), '\n')) {
@@ -22,7 +22,7 @@ void for_each_sample(const OpTable& table, const std::function<void(Program&)>& 
     std::vector<Program::Output> outputs;
     for (Value* result : program.body().last()->results()) outputs.push_back({std::to_string(outputs.size()), result});
     program.set_outputs(outputs);
-    visit(program);
+    visit(program, line.find("//") != std::string_view::npos);
   }
 }
 
@@ -65,12 +65,14 @@ bool are_close(const Tensor& a, const Tensor& b) {
 TEST_CASE("every decomposition ends, and with flexible sizes gives what the op itself gives") {
   const OpTable table = ops::builtin_table();
   std::set<const OpDef*> seen;
-  for_each_sample(table, [&](Program& whole) {
+  std::set<const OpDef*> with_formula;
+  for_each_sample(table, [&](Program& whole, bool has_formula) {
     Program parts = clone(whole);
     const OpDef& def = whole.body().last()->def();
     std::set<const OpDef*> decomposed = decompose_fully(parts);
     CHECK(decomposed.contains(&def));
     seen.merge(decomposed);
+    if (has_formula) with_formula.insert(&def);
     parts.collect_garbage();
     check_program(parts);
     for (const int64_t size : {2, 5}) {
@@ -81,6 +83,8 @@ TEST_CASE("every decomposition ends, and with flexible sizes gives what the op i
   for (const auto& [name, entry] : table.entries()) {
     INFO("add a line for " << name << " to decompositions.txt");
     CHECK((!entry.def->decompose || seen.contains(entry.def)));
+    // Without a kernel, the op itself is its decomposition at fixed sizes, which only a formula can show to be wrong.
+    CHECK((entry.def->kernel || entry.def->execute || with_formula.contains(entry.def)));
   }
 }
 
