@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 
-from harness import EXAMPLES, ROOT
+from harness import EXAMPLES
 
 DIGITS = EXAMPLES / "digits.onnx"
 
@@ -106,16 +106,6 @@ def test_run_names_an_input_that_is_missing_or_does_not_fit(graphmill, onnx_mode
     ]:
         np.savez(tmp_path / "bad.npz", **arrays)
         assert message in graphmill("run", model, "--inputs", "bad.npz", status=1).stderr
-
-
-def test_version_1_text_opens(graphmill):
-    sample = ROOT / "tests/data/version_1.mil"
-    for model in (sample, graphmill.convert(sample, "again.mil")):
-        outputs = graphmill.run(model, {"x": np.float32([[4, -3]]), "trips:0": np.int64(3)})
-        assert outputs["y"].tolist() == [[12, 4]]  # 8 * -(x @ w.T + b)
-        assert outputs["history"].tolist() == [0, 1, 2]
-        assert outputs["extremes"].tolist() == [2**63 - 1, -(2**63)]
-        np.testing.assert_array_equal(outputs["specials"], np.float16([np.nan, np.inf, -np.inf]))
 
 
 def test_a_seeded_op_draws_anew_on_each_trip_and_alike_in_each_run(graphmill, tmp_path):

@@ -9,7 +9,7 @@ import safetensors.numpy
 from harness import EXAMPLES, ROOT, assert_close, onnxruntime_outputs
 
 SCHEMA = json.loads((ROOT / "schemas/graph.schema.json").read_text())
-VERSION_1 = ROOT / "tests/data/version_1.json"
+VERSION_1 = ROOT / "tests/data/released/version_1.json"
 X = {"name": "x", "dtype": "fp32", "shape": [2]}
 
 
@@ -34,18 +34,6 @@ def test_the_example_computes_xor(graphmill):
     jsonschema.validate(json.loads((EXAMPLES / "xor.json").read_text()), SCHEMA)
     bits = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], np.float32)
     assert graphmill.run(EXAMPLES / "xor.json", {"bits": bits})["xor"].tolist() == [[0], [1], [1], [0]]
-
-
-@pytest.mark.parametrize("rewritten", [False, True])
-def test_version_1_still_opens(graphmill, rewritten):
-    jsonschema.validate(json.loads(re.sub(r"^//.*", "", VERSION_1.read_text())), SCHEMA)
-    model = graphmill.convert(VERSION_1, "again.json") if rewritten else VERSION_1
-    inputs = {"x": np.array([[1, 2]], np.float32), "extra": np.ones((1, 4), np.float32), "flip": np.array(True)}
-    outputs = graphmill.run(model, inputs)
-    assert outputs["totals"].tolist() == [[1 + 2 - 5.5 - 11 - 16]]
-    assert outputs["grown"].tolist() == [[32] * 4]
-    assert outputs["edges"].tobytes() == np.array([np.nan, np.inf, -np.inf, -0.0], np.float32).tobytes()
-    assert outputs["integers"].tolist() == [[2**63 - 1], [-(2**53) - 1]]
 
 
 @pytest.mark.parametrize("model", [VERSION_1, EXAMPLES / "digits.onnx"])

@@ -31,7 +31,7 @@ def test_weights_are_inside_their_ops_and_shapes_on_the_edges(graphmill):
 
 
 def test_blocks_are_clusters(graphmill):
-    tree = picture(graphmill, ROOT / "tests/data/version_1.mil")
+    tree = picture(graphmill, ROOT / "tests/data/released/version_1.mil")
     clusters = [group for group in tree.iter(f"{SVG}g") if group.get("class") == "cluster"]
     assert [texts(cluster) for cluster in clusters] == [["then"], ["else"], ["body"]]
 

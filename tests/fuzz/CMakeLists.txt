@@ -5,8 +5,8 @@ target_include_directories(fuzzing PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 graphmill_outer_layer(fuzzing)
 
 add_custom_target(fuzzers)
-file(GLOB examples ${PROJECT_SOURCE_DIR}/examples/*.* ${PROJECT_SOURCE_DIR}/examples/pipelines/*
-     ${PROJECT_SOURCE_DIR}/tests/data/*)
+file(GLOB examples ${PROJECT_SOURCE_DIR}/examples/*.* ${PROJECT_SOURCE_DIR}/examples/pipelines/*)
+file(GLOB_RECURSE test_data ${PROJECT_SOURCE_DIR}/tests/data/*) # files alone: a folder would start a fuzzing run
 file(GLOB targets CONFIGURE_DEPENDS targets/*.cpp)
 foreach(file IN LISTS targets)
   cmake_path(GET file STEM name)
@@ -17,6 +17,6 @@ foreach(file IN LISTS targets)
   graphmill_outer_layer(fuzz_${name})
   add_dependencies(fuzzers fuzz_${name})
   if(GRAPHMILL_SANITIZE)
-    add_test(NAME fuzz/${name} COMMAND fuzz_${name} ${examples})
+    add_test(NAME fuzz/${name} COMMAND fuzz_${name} ${examples} ${test_data})
   endif()
 endforeach()

@@ -78,7 +78,7 @@ def npz_seeds():
 
 
 def safetensors_seeds():
-    yield (ROOT / "tests/data/version_1.safetensors").read_bytes()
+    yield (ROOT / "tests/data/released/version_1.safetensors").read_bytes()
     yield from (seed.partition(FILE_SEPARATOR)[2] for seed in text_seeds("json"))
 
 
