@@ -23,12 +23,6 @@ def onnx_model(tmp_path):
     return partial(harness.write_onnx, tmp_path / "model.onnx")
 
 
-@pytest.fixture
-def scoreboard(tmp_path):
-    """scoreboard(case_folder("pitfalls"), "--to", "onnx")"""
-    return partial(harness.score, tmp_path)
-
-
 @pytest.fixture(scope="session")
 def judge():
     """Imported on demand, since coremltools takes seconds to start."""

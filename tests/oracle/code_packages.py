@@ -2,7 +2,6 @@
 
 import importlib.util
 import keyword
-import random
 import runpy
 import subprocess
 from unittest.mock import Mock
@@ -12,9 +11,9 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from cases import compare, find_cases
-from harness import EXAMPLES, case_folder, onnxruntime_outputs, random_floats
-from targets import has_common_types
+import sets
+from cases import compare
+from harness import EXAMPLES, onnxruntime_outputs, random_floats
 
 HOSTILE_NAMES = [
     *keyword.kwlist,
@@ -141,11 +140,11 @@ class CodePackageTests:
         assert_clean(*tmp_path.glob("out*/model.py"))
 
     def test_pitfalls(self, package, tmp_path):
-        self.assert_right_and_clean(find_cases([case_folder("pitfalls")]), package, tmp_path)
+        self.assert_right_and_clean(sets.cases_of("pitfalls"), package, tmp_path)
 
     def test_a_slice_of_conformance(self, package, tmp_path):
-        cases = random.Random(self.target).sample(find_cases([case_folder("conformance")]), 100)
-        self.assert_right_and_clean(filter(has_common_types, cases), package, tmp_path)
+        cases = sets.sample(sets.cases_of("conformance"), self.target, 100, seed="clean code")
+        self.assert_right_and_clean(cases, package, tmp_path)
 
     @pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int16", "int32", "int64", "float16", "float64"])
     def test_ops_keep_every_element_type(self, package, dtype):

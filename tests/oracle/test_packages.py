@@ -50,7 +50,9 @@ def test_ops_mean_what_the_judge_says(graphmill, judge, tmp_path, build, target)
     package = save(program, tmp_path / "m.mlpackage", target, pass_pipeline=ct.PassPipeline.EMPTY)
     expected = judge.predict(package, INPUTS)
     assert_same_by_name(graphmill.run(package, INPUTS), expected)
-    if build is not lists:
+    if build is lists:
+        assert "list_" in graphmill("convert", package, "-o", "back.onnx", status=1).stderr
+    else:
         assert_same_by_name(onnxruntime_outputs(graphmill.convert(package, "back.onnx"), INPUTS), expected)
 
 

@@ -1,16 +1,16 @@
 """Packages are loaded by coremltools and run by the judge, against onnxruntime."""
 
 import json
-import random
 import re
 
 import numpy as np
 import pytest
 
-from harness import BINARY, EXAMPLES, ROOT, assert_close, case_folder, onnxruntime_outputs, random_floats
+import sets
+from harness import BINARY, EXAMPLES, ROOT, assert_close, onnxruntime_outputs, random_floats
+from scoreboard import Scorer
 
 TARGETS = ["iOS15", "iOS16", "iOS17", "iOS18", "iOS26"]
-REFUSALS = json.loads((ROOT / "tests/oracle/program_refusals.json").read_text())
 
 
 def ints(*values):
@@ -31,28 +31,22 @@ def check(graphmill, judge):
     return convert_and_compare
 
 
-def not_right(cases, *flags):
+def assert_as_pinned(name, cases, *flags):
     """In this process, since coremltools takes seconds to start."""
-    from scoreboard import Scorer
-
     results = [Scorer(str(BINARY), "program", "float32", list(flags)).score(case) for case in cases]
-    assert [r for r in results if r.verdict in ("WRONG", "CRASHED")] == []
-    return {r.case for r in results if r.verdict not in ("right", "beyond")}
+    assert sets.surprises("program", name, results) == []
 
 
-@pytest.mark.parametrize("flags", [["--target", "iOS15"], ["--target", "iOS18"], ["--pipeline", "empty"]], ids=" ".join)
+@pytest.mark.parametrize("flags", [["--target", "iOS15"], ["--pipeline", "empty"]], ids=" ".join)
 def test_pitfalls(flags):
-    from cases import find_cases
-
-    assert not_right(find_cases([case_folder("pitfalls")]), *flags) == {"int64_product_past_int32"}
+    assert_as_pinned("pitfalls", sets.cases_of("pitfalls"), *flags)
 
 
-@pytest.mark.parametrize("target", ["iOS15", "iOS17", "iOS18"])
+@pytest.mark.parametrize("target", ["iOS15", "iOS17"])
 def test_a_slice_of_conformance(target):
-    from cases import find_cases
-
-    cases = random.Random(target).sample(find_cases([case_folder("conformance")]), 80)
-    assert not_right(cases, "--target", target) == {case.name for case in cases} & set(REFUSALS)
+    """test_sets.py has iOS18."""
+    cases = sets.sample(sets.cases_of("conformance"), "program", 70, seed=target)
+    assert_as_pinned("conformance", cases, "--target", target)
 
 
 def fields_of(schema):

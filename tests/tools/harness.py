@@ -2,7 +2,6 @@
 
 import fcntl
 import hashlib
-import json
 import os
 import shutil
 import subprocess
@@ -90,15 +89,6 @@ def case_folder(suite: str, *words: str) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.with_suffix(".done").exists():
             shutil.rmtree(folder, ignore_errors=True)
-            subprocess.run([sys.executable, script, folder, *words], check=True)
+            subprocess.run([sys.executable, script, folder, *words], stdout=sys.stderr, check=True)
             folder.with_suffix(".done").touch()
     return folder
-
-
-def score(scratch: Path, *words: object) -> dict[str, dict[str, Any]]:
-    """Runs scoreboard.py, and fails on anything WRONG or CRASHED. Gives each case's verdict, detail and ops."""
-    report = scratch / "verdicts.json"
-    command = [sys.executable, TOOLS / "scoreboard.py", "--graphmill", BINARY, "--json", report, "-j", "1"]
-    done = subprocess.run([*command, *map(str, words)], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return {result["case"]: result for result in json.loads(report.read_text())}

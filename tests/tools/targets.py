@@ -129,7 +129,7 @@ class Target:
     output: str
     load: Callable[[Path, Case], Loaded] | None = None  # None: `graphmill run` runs it
     reaches: Callable[[Case], bool] = lambda _: True
-    imports: tuple[str, ...] = ()  # loaded once, before the cases fork
+    imports: tuple[str, ...] = ()  # loaded once, before the workers fork
 
 
 TARGETS = {

@@ -1,0 +1,51 @@
+"""A seeded part of every set of cases, on every backend that something runs. `./dev score` takes them whole."""
+
+from functools import cache
+
+import pytest
+
+import sets
+from targets import TARGETS
+
+ZOO_MODELS = 8
+# How many of ONNX's tests a backend gets, where that is not USUAL_COUNT. The other sets are small enough to take whole.
+USUAL_COUNT = 80
+COUNTS = {("run", "conformance"): 2000, ("onnx", "conformance"): 330}
+
+
+@cache
+def candidates(name):
+    cases = sets.cases_of(name, *(["--sample", str(ZOO_MODELS)] if name == "zoo" else []))
+    if name != "published":
+        return cases
+    twins = {case.digest for case in candidates("conformance")}
+    return [case for case in cases if case.digest not in twins]
+
+
+def part_of(name, to):
+    if name in ("conformance", "published"):
+        return sets.sample(candidates(name), to, COUNTS.get((to, name), USUAL_COUNT))
+    return candidates(name)
+
+
+@cache
+def results_for(to):
+    return sets.score(to, {name: part_of(name, to) for name in sets.SETS}, jobs=1)
+
+
+@pytest.mark.parametrize("name", sets.SETS)
+@pytest.mark.parametrize("to", TARGETS)
+def test_each_case_is_right_or_as_pinned(to, name):
+    results = results_for(to)[name]
+    assert sets.surprises(to, name, results) == []
+    assert "beyond" not in {result.verdict for result in results}
+
+
+def test_no_set_has_shrunk():
+    least = {"zoo": ZOO_MODELS, "pitfalls": 49, "conformance": 1640, "published": USUAL_COUNT, "broken": 48}
+    assert [name for name in sets.SETS if len(candidates(name)) < least[name]] == []
+
+
+@pytest.mark.parametrize("name", [name for name in sets.SETS if name != "zoo"])
+def test_every_pin_names_a_case(name):
+    assert {case for to in TARGETS for case in sets.pinned(to, name)} <= {case.name for case in sets.cases_of(name)}
