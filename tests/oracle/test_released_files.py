@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import pytest
 
-from harness import ROOT, assert_close, onnxruntime_outputs, random_floats
+from harness import ROOT, assert_close, onnxruntime_outputs, random_floats, write_onnx
 
 RELEASED = ROOT / "tests/data/released"
 LABELS = ["cat", "chèvre", 'sea "lion"']
@@ -112,11 +112,12 @@ def test_a_manifest_with_every_key(graphmill, judge, tmp_path):
     folder = shutil.copytree(RELEASED, tmp_path / "project")
     np.savez(folder / "photo.npz", photo=PIXELS)
     np.savez(folder / "flow.npz", **FLOWS[0])
+    write_onnx(folder / "wide.onnx", "g (float[999] x) => (float[999] y) { y = Add(x, w) }", w=random_floats(999))
     out = folder / "out"
     out.mkdir()
     (out / "kept.onnx").mkdir()
     (out / "kept.onnx/in the way").touch()  # only `force` replaces such a folder
-    assert graphmill("batch", folder / "manifest.json").stdout == "6 jobs: 6 converted\n"
+    assert graphmill("batch", folder / "manifest.json").stdout == "7 jobs: 7 converted\n"
 
     assert_is_the_classifier(judge, out / "photo.mlpackage")
     assert judge.load(out / "photo.mlpackage").specification_version == 7
@@ -128,12 +129,13 @@ def test_a_manifest_with_every_key(graphmill, judge, tmp_path):
     assert_flows(lambda feed: package.predict(for_core_ml(feed)), FLOWS[:1])
 
     cut, x = onnx.load(out / "cut.onnx"), FLOWS[1]["x"]
-    assert cut.opset_import[0].version == 22 and (out / "cut.onnx.data").exists()
+    assert cut.opset_import[0].version == 22
     assert onnx.TensorProto.INT8 in [tensor.data_type for tensor in cut.graph.initializer]
     weights = {t.name: onnx.numpy_helper.to_array(t) for t in onnx.load(RELEASED / "flow.onnx").graph.initializer}
     hidden = x @ weights["dense.weight"].T + weights["dense.bias"]
     assert_close(onnxruntime_outputs(out / "cut.onnx", {"x": x}), {"hidden": hidden}, 1e-2)
 
+    assert random_floats(999).tobytes() in (out / "wide.onnx.data").read_bytes()
     assert_keeps_the_custom_op(out / "kept.onnx")
     assert_close(graphmill.run(out / "edited.mil", {"x": X}), edited_by_the_rules(X))
     ran = [entry["pass"] for entry in json.loads((out / "edited.report.json").read_text())["passes"]]
