@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "backends/coreml/program/call.h"
+#include "backends/coreml/types.h"
 #include "eval/sizes.h"
 #include "support/log.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/coreml/program/call.h"
+#include "backends/coreml/types.h"
 #include "ir/program.h"
 #include "support/log.h"
 #include "support/unique_names.h"

@@ -116,21 +116,21 @@ class GraphWriter {
   std::string write_input(const Input& input, const std::string& origin, onnx::GraphProto& graph) {
     if (const auto* value = std::get_if<const Value*>(&input.content())) return *value ? name_of(**value) : "";
     if (const auto* literal = std::get_if<Constant>(&input.content())) return name_of(*literal, "");
-    const Form& form = *std::get<std::shared_ptr<const Form>>(input.content());
-    std::string name = value_names_.claim(lower_case(form.type));
-    write_node(form, origin, graph).add_output(name);
+    const NodeSpec& spec = *std::get<std::shared_ptr<const NodeSpec>>(input.content());
+    std::string name = value_names_.claim(lower_case(spec.type));
+    write_node(spec, origin, graph).add_output(name);
     return name;
   }
 
-  onnx::NodeProto& write_node(const Form& form, const std::string& origin, onnx::GraphProto& graph) {
-    Texts inputs = map(form.inputs, [&](const Input& input) { return write_input(input, origin, graph); });
+  onnx::NodeProto& write_node(const NodeSpec& spec, const std::string& origin, onnx::GraphProto& graph) {
+    Texts inputs = map(spec.inputs, [&](const Input& input) { return write_input(input, origin, graph); });
     while (!inputs.empty() && inputs.back().empty()) inputs.pop_back();
     onnx::NodeProto& node = *graph.add_node();
-    node.set_name(node_names_.claim(printable(origin.empty() ? form.type : origin)));
-    node.set_op_type(form.type);
-    if (!form.domain.empty()) node.set_domain(*needs_.domains.insert(form.domain).first);
+    node.set_name(node_names_.claim(printable(origin.empty() ? spec.type : origin)));
+    node.set_op_type(spec.type);
+    if (!spec.domain.empty()) node.set_domain(*needs_.domains.insert(spec.domain).first);
     node.mutable_input()->Add(inputs.begin(), inputs.end());
-    for (const NamedAttribute& attribute : form.attributes) write_attribute(*node.add_attribute(), attribute);
+    for (const NamedAttribute& attribute : spec.attributes) write_attribute(*node.add_attribute(), attribute);
     return node;
   }
 
@@ -140,19 +140,19 @@ class GraphWriter {
   }
 
   void write_op(const Op& op, onnx::GraphProto& graph) {
-    const Form form = target_->form(op);
-    onnx::NodeProto& node = write_node(form, op.origin().name, graph);
+    const NodeSpec spec = target_->node_for(op);
+    onnx::NodeProto& node = write_node(spec, op.origin().name, graph);
     for (const Value* result : op.results()) {
       node.add_output(name_of(*result));
       const bool cannot_be_inferred =
-          !form.domain.empty() && !result->type().is_unknown() && !result->is_block_output();
+          !spec.domain.empty() && !result->type().is_unknown() && !result->is_block_output();
       if (cannot_be_inferred) describe(*graph.add_value_info(), name_of(*result), result->type());
     }
-    for (std::size_t i = 0; i < form.graphs.size(); ++i) {
+    for (std::size_t i = 0; i < spec.graphs.size(); ++i) {
       onnx::AttributeProto& attribute = *node.add_attribute();
-      attribute.set_name(form.graphs[i]);
+      attribute.set_name(spec.graphs[i]);
       attribute.set_type(onnx::AttributeProto::GRAPH);
-      attribute.mutable_g()->set_name(form.graphs[i]);
+      attribute.mutable_g()->set_name(spec.graphs[i]);
       write_block(op.block(i), *attribute.mutable_g());
     }
   }

@@ -2,7 +2,7 @@
 
 #include "ir/op_def.h"
 
-// Forms that only ONNX has. They are ops, so that passes can clean up around them.
+// Variants of ops that only ONNX has. They are ops, so that passes can clean up around them.
 namespace graphmill::to_onnx {
 
 /// The transpose of `non_zero`.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/onnx/form.h"
+#include "backends/onnx/exporters.h"
 #include "formats/onnx/schemas.h"
 
 namespace graphmill::to_onnx {
@@ -14,18 +14,18 @@ class Target {
 
   int64_t opset() const { return opset_; }
   /// For an op to which there is no objection.
-  Form form(const Op& op) const { return form(op, opset_); }
+  NodeSpec node_for(const Op& op) const { return node_for(op, opset_); }
   /// Why an op is no node of this opset, going by ONNX's own schemas; empty if it is one.
-  std::string objection(const Op& op) const;
+  Objection objection(const Op& op) const;
   /// Refuses an opaque op of ONNX's own whose definition has changed since the opset that it was read in.
   void expect_same_meaning(const Op& op, int64_t source_opset) const;
 
  private:
-  Form form(const Op& op, int64_t opset) const;
-  std::string objection(const Op& op, int64_t opset) const;
+  NodeSpec node_for(const Op& op, int64_t opset) const;
+  Objection objection(const Op& op, int64_t opset) const;
 
   int64_t opset_;
-  Table table_;
+  ExporterTable exporters_;
   mutable OnnxSchemas schemas_;
 };
 

@@ -65,7 +65,7 @@ def top_k(x, k, axis, descending=True):
   };
 }
 
-python::Dialect dialect() {
+python::Framework framework() {
   using enum DType;
   return {
       .words =
@@ -131,6 +131,6 @@ python::Dialect dialect() {
 
 }  // namespace
 
-Backend paddle_backend() { return python::code_backend("paddle", "Paddle source code, with its weights", dialect); }
+Backend paddle_backend() { return python::code_backend("paddle", "Paddle source code, with its weights", framework); }
 
 }  // namespace graphmill

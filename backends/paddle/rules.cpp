@@ -24,12 +24,12 @@ namespace {
 using namespace python;
 
 /// With a Python number, `//` makes a vector of a scalar.
-Code floor_div(Call& op) {
+Code floor_div(RuleContext& op) {
   if (is_float(op->dtype())) return op("paddle.floor({?x} / {?y})");
   return op(op->result().type().has_rank() && op->result().rank() > 0 ? "{x} // {?y}" : "{x} // {y}");
 }
 
-Code pad(Call& op) {
+Code pad(RuleContext& op) {
   const Shape amounts = op->elements("pad");
   if (amounts == Shape(amounts.size(), 0)) return op["x"];
   const std::string& mode = op->text("mode");
@@ -45,18 +45,18 @@ Code pad(Call& op) {
   return op("F.pad({x}, [{}], mode={})", {listed(*padding), string_literal(mode == "wrap" ? "circular" : mode)});
 }
 
-Code gather(Call& op) {
+Code gather(RuleContext& op) {
   if (Code layer = embedding(op); !layer.empty()) return layer;
   const bool is_number = op->type("indices").has_rank() && op->rank("indices") == 0 && op.is_number("indices");
   return is_number ? subscript(op["x"], op->integer("axis"), op.number("indices")) : op("take({x}, {indices}, {axis})");
 }
 
-Code gather_along_axis(Call& op) {
+Code gather_along_axis(RuleContext& op) {
   return op("paddle.take_along_axis({x}, {}, {axis}, broadcast=False)",
             {wrapped_indices(op, "indices", op->integer("axis"))});
 }
 
-Code scatter(Call& op) {
+Code scatter(RuleContext& op) {
   const std::string& mode = op->text("mode");
   const Code reduce =
       mode == "update" ? "" : keyword("reduce", string_literal(mode == "max" || mode == "min" ? "a" + mode : mode));
@@ -66,7 +66,7 @@ Code scatter(Call& op) {
 
 /// Paddle's pools have no dilation, and with `ceil_mode` keep a last window that starts in the padding.
 Rule plain_pool(const char* kind) {
-  return [kind](Call& op) {
+  return [kind](RuleContext& op) {
     const ops::Window window = ops::window_of(*op);
     if (per_axis(window.dilations) != "1" || has_overhang(*op)) return Code();
     const bool counts_padding = op->is(ops::avg_pool) && !op->flag("exclude_padding_from_average");
@@ -75,16 +75,16 @@ Rule plain_pool(const char* kind) {
 }
 
 /// Paddle's has flat weights, and refuses a larger epsilon.
-Code plain_layer_norm(Call& op) {
+Code plain_layer_norm(RuleContext& op) {
   return op->axis() == op->rank() - 1 && op->real("epsilon") <= 1e-3 ? layer_norm(op) : "";
 }
 
-Code recurrent(Call& op) {
+Code recurrent(RuleContext& op) {
   return recurrent_layer(
       op, {op->text("direction") == "bidirectional" ? R"(direction="bidirectional")" : "", "time_major=True"});
 }
 
-Code random(Call& op) {
+Code random(RuleContext& op) {
   const Code numbers = op(op->is(ops::random_uniform) ? "paddle.uniform([{*shape}], min={low}, max={high})"
                                                       : "paddle.normal({mean}, {stddev}, [{*shape}])");
   return op->result().dtype() == DType::Float32 ? numbers : op.cast(numbers, op->result().dtype());
@@ -100,11 +100,14 @@ Rules rules() {
       {&ops::select, "paddle.where({cond}, {a}, {b})"},
 
       {&ops::gelu,
-       [](Call& op) { return op(op->text("mode") == "EXACT" ? "F.gelu({x})" : "F.gelu({x}, approximate=True)"); }},
+       [](RuleContext& op) {
+         return op(op->text("mode") == "EXACT" ? "F.gelu({x})" : "F.gelu({x}, approximate=True)");
+       }},
       {&ops::sigmoid_hard, "F.hardsigmoid({x}, slope={alpha}, offset={beta})"},
       {&ops::thresholded_relu, "F.thresholded_relu({x}, {alpha})"},
 
-      {&ops::transpose, [](Call& op) { return op("{x}.transpose({})", {attribute_literal(ops::permutation(*op))}); }},
+      {&ops::transpose,
+       [](RuleContext& op) { return op("{x}.transpose({})", {attribute_literal(ops::permutation(*op))}); }},
       {&ops::pad, pad},
       {&ops::pixel_shuffle, "F.pixel_shuffle({x}, {block_size})"},
       {&ops::pixel_unshuffle, "F.pixel_unshuffle({x}, {block_size})"},
@@ -115,8 +118,8 @@ Rules rules() {
       {&ops::gather_along_axis, gather_along_axis},
       {&ops::scatter_along_axis, scatter},
 
-      {&ops::reduce_max, [](Call& op) { return reduction(op, "max"); }},
-      {&ops::reduce_min, [](Call& op) { return reduction(op, "min"); }},
+      {&ops::reduce_max, [](RuleContext& op) { return reduction(op, "max"); }},
+      {&ops::reduce_min, [](RuleContext& op) { return reduction(op, "min"); }},
 
       {&ops::max_pool, plain_pool("max")},
       {&ops::avg_pool, plain_pool("avg")},

@@ -2,7 +2,7 @@
 
 #include <cctype>
 
-#include "backends/python/outline.h"
+#include "backends/python/outline/outline.h"
 #include "support/text.h"
 
 namespace graphmill::python {
@@ -80,7 +80,7 @@ class Classes {
     Codes items(members_->index_of(member.children.back()) + 1, "nn.Identity()");
     for (const int child : member.children) items[members_->index_of(child)] = value_of(child);
     if (member.kind == Kind::Sequence) return invocation("nn.Sequential", items);
-    return emitter_->dialect().say("nn.{List}([{}])", {listed(items)});
+    return emitter_->framework().say("nn.{List}([{}])", {listed(items)});
   }
 
   Codes initialisers(int id) const {
@@ -97,8 +97,8 @@ class Classes {
         lines.push_back(fmt::format("self.{} = {}", name, value_of(child)));
       } else {
         const bool is_tensor = (*members_)[child].kind == Kind::Parameter;
-        lines.push_back(emitter_->dialect().use(is_tensor ? "add_parameter" : "add_module",
-                                                {string_literal(name), value_of(child)}));
+        lines.push_back(emitter_->framework().use(is_tensor ? "add_parameter" : "add_module",
+                                                  {string_literal(name), value_of(child)}));
       }
     }
     return lines;
@@ -170,7 +170,7 @@ class Classes {
     for (std::size_t k = 0; k < kin.ids.size(); ++k)
       (*members_)[kin.ids[k]].constructor = invocation(name, arguments[k]);
 
-    text += emitter_->dialect().say("\n\nclass {}(nn.{Module}):\n", {name});
+    text += emitter_->framework().say("\n\nclass {}(nn.{Module}):\n", {name});
     text += laid_out(invocation("def __init__", parameters) + ":", 1);
     for (const Code& line : first.lines)
       text += laid_out(replace_ids(line, Mark::Setting, [&](int i) { return spellings[i]; }), 2);

@@ -8,25 +8,25 @@
 namespace graphmill::python {
 namespace {
 
-Code cast(Call& op) {
+Code cast(RuleContext& op) {
   if (op->type().holds(op->result().dtype())) return op["x"];
   return op->flag("saturate") ? "" : op.cast(op["x"], op->result().dtype());
 }
 
-Code pow(Call& op) {
+Code pow(RuleContext& op) {
   const bool is_plain = is_float(op->dtype()) || op->operand("y")->scalar() >= 0;
   return op(is_plain ? "{x} ** {?y}" : "{x} ** {y}");
 }
 
 /// With a number, `maximum` and `minimum` are a clip.
 Rule extreme(const char* function, const char* bound) {
-  return [=](Call& op) {
+  return [=](RuleContext& op) {
     if (op.is_number("y")) return op("{x}.clip({}={#y})", {bound});
     return op.is_number("x") ? op("{y}.clip({}={#x})", {bound}) : op("{lib}.{}({x}, {y})", {function});
   };
 }
 
-Code clip(Call& op) {
+Code clip(RuleContext& op) {
   if (!op->has("alpha") && !op->has("beta")) return op["x"];
   const auto is_number = [&](const char* bound) { return !op->has(bound) || op->operand(bound)->scalar(); };
   const bool is_ordered =
@@ -39,7 +39,7 @@ Code clip(Call& op) {
 }
 
 /// The operands after `x` of `quantize` and `dequantize`, shaped to broadcast.
-Code quantisation(Call& op, std::string_view function, DType result) {
+Code quantisation(RuleContext& op, std::string_view function, DType result) {
   if (op->integer("block_size") != 0 || bit_width(op->dtype("scale")) < 32) return "";
   const auto parameter = [&](std::string_view name) -> Code {
     if (!op->has(name)) return "0";
@@ -51,7 +51,7 @@ Code quantisation(Call& op, std::string_view function, DType result) {
   return invocation(function, {op["x"], parameter("scale"), parameter("zero_point"), op.emitter().dtype(result)});
 }
 
-Code quantize(Call& op) {
+Code quantize(RuleContext& op) {
   const DType result = op->result().dtype();
   return is_integer(result) && bit_width(result) <= 16 ? quantisation(op, "quantize", result) : "";
 }
@@ -63,7 +63,7 @@ Rules elementwise_rules() {
       {&ops::identity, "{x}"},
       {&ops::cast, cast},
       {&ops::bitcast,
-       [](Call& op) { return op("{x}.view({})", {op.emitter().dialect().dtype(op->result().dtype())}); }},
+       [](RuleContext& op) { return op("{x}.view({})", {op.emitter().framework().dtype(op->result().dtype())}); }},
       {&ops::neg, "-{x}"},
       {&ops::inverse, "1 / {x}"},
       {&ops::is_nan, "{lib}.isnan({x})"},
@@ -98,21 +98,21 @@ Rules elementwise_rules() {
       {&ops::sigmoid, "F.sigmoid({x})"},
       {&ops::leaky_relu, "F.leaky_relu({x}, {alpha})"},
       {&ops::elu, "F.elu({x}, {alpha})"},
-      {&ops::celu, [](Call& op) { return op->real("alpha") > 0 ? op("F.celu({x}, {alpha})") : ""; }},
+      {&ops::celu, [](RuleContext& op) { return op->real("alpha") > 0 ? op("F.celu({x}, {alpha})") : ""; }},
       {&ops::hard_swish, "F.hardswish({x})"},
       {&ops::softmax, "F.softmax({x}, {dim}={axis})"},
       {&ops::log_softmax, "F.log_softmax({x}, {dim}={axis})"},
 
       {&ops::quantize, quantize},
-      {&ops::dequantize, [](Call& op) { return quantisation(op, "dequantize", op->result().dtype()); }},
+      {&ops::dequantize, [](RuleContext& op) { return quantisation(op, "dequantize", op->result().dtype()); }},
   };
   for (const OpDef* def :
        {&ops::abs,  &ops::sign, &ops::square, &ops::floor, &ops::ceil,  &ops::round, &ops::sqrt, &ops::rsqrt,
         &ops::exp,  &ops::log,  &ops::erf,    &ops::sin,   &ops::cos,   &ops::tan,   &ops::asin, &ops::acos,
         &ops::atan, &ops::sinh, &ops::cosh,   &ops::tanh,  &ops::asinh, &ops::acosh, &ops::atanh})
-    rules.emplace(def, [](Call& op) { return op("{lib}.{}({x})", {op->name()}); });
+    rules.emplace(def, [](RuleContext& op) { return op("{lib}.{}({x})", {op->name()}); });
   for (const OpDef* def : {&ops::relu, &ops::relu6, &ops::silu, &ops::softplus, &ops::softsign, &ops::mish})
-    rules.emplace(def, [](Call& op) { return op("F.{}({x})", {op->name()}); });
+    rules.emplace(def, [](RuleContext& op) { return op("F.{}({x})", {op->name()}); });
   return rules;
 }
 

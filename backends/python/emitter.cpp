@@ -1,6 +1,6 @@
 #include "backends/python/emitter.h"
 
-#include "backends/python/call.h"
+#include "backends/python/rule_context.h"
 #include "backends/python/statements.h"
 #include "support/text.h"
 
@@ -12,7 +12,7 @@ using Role = Variable::Role;
 /// More elements than this are stored with the weights.
 constexpr int64_t longest_literal = 8;
 
-constexpr std::size_t longest_telling_name = 24;
+constexpr std::size_t longest_descriptive_name = 24;
 
 bool is_float_tensor(const Type& type) { return type.is_tensor() && is_float(type.dtype()); }
 
@@ -37,17 +37,17 @@ std::string noun_for(const Op& op) {
 }
 
 /// Exporters name a value after its op and a number.
-bool is_telling(const Value& value, const Op& op) {
+bool has_descriptive_name(const Value& value, const Op& op) {
   const std::string& name = value.name;
-  return is_identifier(name) && name.size() > 1 && name.size() <= longest_telling_name &&
+  return is_identifier(name) && name.size() > 1 && name.size() <= longest_descriptive_name &&
          name.find_first_of("0123456789") == std::string::npos && !op.origin().name.starts_with("node_") &&
          is_chosen_name(name);
 }
 
 }  // namespace
 
-Emitter::Emitter(const Dialect& dialect, const Program& program)
-    : weights(dialect, program.constants()), dialect_(&dialect) {
+Emitter::Emitter(const Framework& framework, const Program& program)
+    : weights(framework, program.constants()), framework_(&framework) {
   declare_inputs(program);
   declare_placement(program);
   write(program.body());
@@ -76,11 +76,11 @@ void Emitter::declare_inputs(const Program& program) {
 void Emitter::declare_placement(const Program& program) {
   const Values inputs = program.inputs();
   const auto first = std::ranges::find_if(inputs, [](const Value* input) { return input->type().is_tensor(); });
-  if (first != inputs.end() && dialect_->words.contains("device")) {
-    const Code device = dialect_->use("device", {tensor(**first)});
+  if (first != inputs.end() && framework_->words.contains("device")) {
+    const Code device = framework_->use("device", {tensor(**first)});
     device_ = let(device, {.hint = "device", .role = Role::Device});
   }
-  if (!dialect_->words.contains("float_type")) return;
+  if (!framework_->words.contains("float_type")) return;
   const auto is_single = [](const Value* value) { return value->type().holds(DType::Float32); };
   const auto is_stored = [&](const Value* value) {
     return is_single(value) && value->constant()->size() > longest_literal;
@@ -88,12 +88,12 @@ void Emitter::declare_placement(const Program& program) {
   const auto input = std::ranges::find_if(inputs, is_single);
   if (input == inputs.end() && std::ranges::none_of(program.constants(), is_stored)) return;
   const Code source =
-      input != inputs.end() ? tensor(**input) + ".dtype" : dialect_->use("float_type", {member_code(Members::root)});
+      input != inputs.end() ? tensor(**input) + ".dtype" : framework_->use("float_type", {member_code(Members::root)});
   float_type_ = DType::Float32;
   float_type_code_ = let(source, {.hint = "dtype", .role = Role::FloatType, .type = Type::scalar(DType::Float32)});
 }
 
-Code Emitter::dtype(DType dtype) const { return dtype == float_type_ ? float_type_code_ : dialect_->dtype(dtype); }
+Code Emitter::dtype(DType dtype) const { return dtype == float_type_ ? float_type_code_ : framework_->dtype(dtype); }
 
 Code Emitter::placement(DType type) const {
   return listed({keyword("dtype", dtype(type)), keyword("device", device_, "")});
@@ -102,10 +102,10 @@ Code Emitter::placement(DType type) const {
 Code Emitter::tensor_literal(const Codes& elements, const Value& value) const {
   const Ints shape = fixed(value.shape());
   if (elements.empty())
-    return dialect_->say("{lib}.zeros({}, {})", {attribute_literal(shape), placement(value.dtype())});
+    return framework_->say("{lib}.zeros({}, {})", {attribute_literal(shape), placement(value.dtype())});
   const bool is_implied = value.dtype() == DType::Int64 || value.dtype() == DType::Bool;
-  return dialect_->use("tensor", {nested_lists(elements, shape),
-                                  is_implied ? keyword("device", device_, "") : placement(value.dtype())});
+  return framework_->use("tensor", {nested_lists(elements, shape),
+                                    is_implied ? keyword("device", device_, "") : placement(value.dtype())});
 }
 
 Code Emitter::tensor(const Value& value) {
@@ -114,7 +114,7 @@ Code Emitter::tensor(const Value& value) {
   if (const auto elements = is_named_weight(value) ? std::nullopt : known_numbers(value))
     return tensor_literal(*elements, value);
   if (value.weight_name.empty() && constant.uniform_value() == 0)
-    return dialect_->say("{lib}.zeros({}, {})", {attribute_literal(constant.shape()), placement(value.dtype())});
+    return framework_->say("{lib}.zeros({}, {})", {attribute_literal(constant.shape()), placement(value.dtype())});
   return weights.tensor(value, op_);
 }
 
@@ -123,7 +123,7 @@ std::optional<Codes> Emitter::known_numbers(const Value& value) {
     if (constant->size() > longest_literal || (is_module_weight(value) && constant->size() > 0)) return std::nullopt;
     // As a number, a mask's stand-in for minus infinity would overflow after `.half()`.
     if (value.dtype() == float_type_ && value.scalar() == lowest(value.dtype()))
-      return Codes{dialect_->say("{lib}.finfo({}).min", {float_type_code_})};
+      return Codes{framework_->say("{lib}.finfo({}).min", {float_type_code_})};
     return element_literals(constant->load());
   }
   return numbers_.contains(&value) ? std::optional(numbers_.at(&value)) : std::nullopt;
@@ -194,7 +194,7 @@ void Emitter::describe_results(const Op& op, const Code& code) {
   for (const Value* result : op.results()) {
     Variable& variable = variables[variable_of(*result)];
     if (flows && is_float_tensor(result->type())) variable.role = Role::Activation;
-    variable.is_named = is_telling(*result, op) && !result->is_block_output();
+    variable.is_named = has_descriptive_name(*result, op) && !result->is_block_output();
     variable.hint = variable.is_named ? to_name(result->name) : noun_for(op);
     if (variable.hint.empty() && is_identifier(layer) && !layer.starts_with("linear") && !layer.starts_with("weight"))
       variable.hint = layer;
@@ -218,13 +218,13 @@ void Emitter::write(const Block& block) {
 }
 
 void Emitter::write(const Op& op) {
-  Call call(*this, op);
+  RuleContext context(*this, op);
   if (const StatementRule rule = statement_rule(op)) {
-    rule(call);
+    rule(context);
   } else if (std::optional<Codes> numbers = compute_numbers(op)) {
     set_numbers(op.result(), std::move(*numbers));
   } else {
-    assign(op, dialect_->rules.at(&op.def()).write(call));
+    assign(op, framework_->rules.at(&op.def()).write(context));
   }
 }
 

@@ -11,10 +11,10 @@ namespace graphmill::python {
 class Emitter {
  public:
   /// For trying out a rule.
-  explicit Emitter(const Dialect& dialect) : weights(dialect, {}), dialect_(&dialect) {}
-  Emitter(const Dialect& dialect, const Program& program);
+  explicit Emitter(const Framework& framework) : weights(framework, {}), framework_(&framework) {}
+  Emitter(const Framework& framework, const Program& program);
 
-  const Dialect& dialect() const { return *dialect_; }
+  const Framework& framework() const { return *framework_; }
 
   // A value, in the form that the reader needs.
   Code tensor(const Value& value);
@@ -68,7 +68,7 @@ class Emitter {
   std::optional<Code> spell(const Dim& size) const;
   std::optional<Code> spell(const Dim::Atom& atom) const;
 
-  const Dialect* dialect_;
+  const Framework* framework_;
   Statements* statements_ = &function.body;
   const Op* op_ = nullptr;
   HashMap<const Value*, int> variable_ids_;

@@ -12,14 +12,14 @@ namespace {
 using Kind = Statement::Kind;
 using Role = Variable::Role;
 
-/// From the first statement that mentions each variable to the last, counted from 1 in the order of the text.
+/// From the first statement that uses each variable to the last, counted from 1 in the order of the text.
 class Lifetimes {
  public:
   explicit Lifetimes(const Function& function) {
-    for (const int id : function.parameters) mention(id);
+    for (const int id : function.parameters) note_use(id);
     add(function.body);
     endings_.resize(position_ + 1);
-    for (const int id : mentions_) {
+    for (const int id : uses_) {
       if (const auto span = spans_.extract(id)) endings_[span.mapped().last].push_back(id);
     }
   }
@@ -33,32 +33,32 @@ class Lifetimes {
     std::size_t last;
   };
 
-  void mention(int id) {
+  void note_use(int id) {
     spans_.try_emplace(id, Span{position_, 0}).first->second.last = position_;
-    mentions_.push_back(id);
+    uses_.push_back(id);
   }
 
   void add(const Statements& statements) {
     for (const Statement& statement : statements) {
       const std::size_t start = ++position_;
-      const std::size_t earlier = mentions_.size();
+      const std::size_t earlier = uses_.size();
       for (const int id : variables_in(statement.code)) {
-        mention(id);
+        note_use(id);
         read_.insert(id);
       }
-      for (const int id : statement.targets) mention(id);
+      for (const int id : statement.targets) note_use(id);
       add(statement.body);
       if (statement.body.empty()) continue;
-      // The end of a body has a position too, to which whatever the next trip may need lives on.
+      // The end of a body has a position too, to which whatever the next iteration may need lives on.
       ++position_;
-      for (std::size_t i = earlier; statement.kind == Kind::Loop && i < mentions_.size(); ++i) {
-        if (Span& span = spans_.at(mentions_[i]); span.first < start) span.last = position_;
+      for (std::size_t i = earlier; statement.kind == Kind::Loop && i < uses_.size(); ++i) {
+        if (Span& span = spans_.at(uses_[i]); span.first < start) span.last = position_;
       }
     }
   }
 
   std::size_t position_ = 0;
-  std::vector<int> mentions_;
+  std::vector<int> uses_;
   std::unordered_map<int, Span> spans_;
   std::unordered_set<int> read_;
   std::vector<std::vector<int>> endings_;

@@ -27,17 +27,17 @@ Code plain(const Code& code) {
                        [](std::string_view text) { return Code(text.substr(text.find('=') + 1)); });
 }
 
-Code applied(Call& op, const Code& layer, const std::function<Code()>& otherwise) {
+Code applied(RuleContext& op, const Code& layer, const std::function<Code()>& otherwise) {
   return layer.empty() ? otherwise() : invocation(layer, {op["x"]});
 }
 
-std::vector<Slot> weight_and_bias(Call& op, Slot weight) {
+std::vector<Slot> weight_and_bias(RuleContext& op, Slot weight) {
   if (op->has("bias")) return {std::move(weight), op.slot("bias", "bias")};
   return {std::move(weight)};
 }
 
 /// `nn.Linear` for a constant `weight`, which is [outputs, inputs] or else the other way round.
-Code linear_layer(Call& op, std::string_view operand, bool has_outputs_first) {
+Code linear_layer(RuleContext& op, std::string_view operand, bool has_outputs_first) {
   if (!op->is_constant(operand)) return "";
   const Constant& matrix = op->constant(operand);
   Slot weight = op.slot(operand, "weight");
@@ -51,7 +51,7 @@ Code linear_layer(Call& op, std::string_view operand, bool has_outputs_first) {
 }
 
 /// A weight that has a key keeps its layout, and so is not put in a layer that would turn it.
-Code matmul(Call& op) {
+Code matmul(RuleContext& op) {
   const Value& y = *op->operand("y");
   const bool is_projection = y.constant() && y.rank() == 2 && !y.weight_name.empty() && !op->flag("transpose_x") &&
                              (op->flag("transpose_y") || !is_module_weight(y));
@@ -62,13 +62,13 @@ Code matmul(Call& op) {
                  [&] { return fill("{} @ {}", {side("x", "transpose_x"), side("y", "transpose_y")}); });
 }
 
-Code linear(Call& op) {
+Code linear(RuleContext& op) {
   return applied(op, linear_layer(op, "weight", true), [&] {
     return op("F.linear({x}, {}, {})", {op.use("linear_weight", {op["weight"]}), op->has("bias") ? op["bias"] : ""});
   });
 }
 
-Code convolution(Call& op) {
+Code convolution(RuleContext& op) {
   const ops::Window window = ops::window_of(*op);
   const std::optional<Ints> padding = even_padding(*op);
   const bool is_transposed = op->is(ops::conv_transpose);
@@ -96,10 +96,10 @@ Code convolution(Call& op) {
   });
 }
 
-Code epsilon(Call& op) { return keyword(op("{eps}"), op("{epsilon}"), "1e-05"); }
+Code epsilon(RuleContext& op) { return keyword(op("{eps}"), op("{epsilon}"), "1e-05"); }
 
 /// A normalisation layer with a scale and a shift.
-Code norm_layer(Call& op, const Code& type, const Codes& arguments, const Code& scale = "weight",
+Code norm_layer(RuleContext& op, const Code& type, const Codes& arguments, const Code& scale = "weight",
                 std::vector<Slot> slots = {}) {
   slots.push_back({op->operand("gamma"), scale, "weight"});
   slots.push_back(op.slot("beta", "bias"));
@@ -110,7 +110,7 @@ bool has_weights(const Op& op) { return op.has("gamma") && op.is_constant("gamma
 
 Code channels(const Op& op) { return size_setting("channels", op.shape("gamma")[0]); }
 
-Code batch_norm(Call& op) {
+Code batch_norm(RuleContext& op) {
   if (op->rank() > 5) return "";
   Code layer;
   if (has_weights(*op)) {
@@ -126,7 +126,7 @@ Code batch_norm(Call& op) {
                  [&] { return op("F.batch_norm({x}, {mean}, {variance}, {gamma}, {beta}, {})", {epsilon(op)}); });
 }
 
-Code instance_norm(Call& op) {
+Code instance_norm(RuleContext& op) {
   if (op->rank() < 3 || op->rank() > 5 || product(sublist(op->shape(), 2)) == 1) return "";
   const Code type = op("nn.InstanceNorm{}{d}", {std::to_string(op->rank() - 2)});
   const Code layer =
@@ -137,7 +137,7 @@ Code instance_norm(Call& op) {
   });
 }
 
-Code group_norm(Call& op) {
+Code group_norm(RuleContext& op) {
   if (op->rank() < 3) return "";
   const Code layer =
       has_weights(*op) ? norm_layer(op, "nn.GroupNorm", {setting("groups", op("{groups}")), channels(*op)}) : "";
@@ -147,7 +147,7 @@ Code group_norm(Call& op) {
   });
 }
 
-Code prelu(Call& op) {
+Code prelu(RuleContext& op) {
   const Shape& shape = op->shape("alpha");
   const Dim count = product(shape);
   const int64_t channel = std::ssize(shape) + 1 - op->rank();
@@ -188,7 +188,7 @@ bool has_usual_gates(const Op& op) {
 
 }  // namespace
 
-Code layer_norm(Call& op) {
+Code layer_norm(RuleContext& op) {
   Code layer;
   if (has_weights(*op)) {
     const Ints shape = fixed(op->shape("gamma"));
@@ -219,7 +219,7 @@ bool has_overhang(const Op& op) {
   return std::ranges::any_of(ops::window_of(op).overhang, [](const Dim& reach) { return !surely_at_most(reach, 0); });
 }
 
-Code interpolation(Call& op) {
+Code interpolation(RuleContext& op) {
   constexpr double largest_exact_factor = 16;  // beyond it, single precision may pick the wrong neighbour
   const Ints resized = ops::resized_axes(*op);
   const std::string& mode = op->text("mode");
@@ -253,7 +253,7 @@ Code interpolation(Call& op) {
             {listed(sizes), string_literal(name), mapping == "align_corners" ? "align_corners=True" : ""});
 }
 
-Code pool(Call& op, std::string_view kind, const Codes& further_arguments) {
+Code pool(RuleContext& op, std::string_view kind, const Codes& further_arguments) {
   const ops::Window window = ops::window_of(*op);
   const std::optional<Ints> padding = even_padding(*op);
   const auto is_narrow = [](int64_t amount, int64_t kernel) { return amount <= kernel / 2; };
@@ -264,7 +264,7 @@ Code pool(Call& op, std::string_view kind, const Codes& further_arguments) {
   return invocation(fmt::format("F.{}_pool{}d", kind, window.kernel.size()), joined(arguments, further_arguments));
 }
 
-Code embedding(Call& op) {
+Code embedding(RuleContext& op) {
   const Value& table = *op->operand("x");
   const Constant* indices = op->operand("indices")->constant();
   if (!is_module_weight(table) || table.rank() != 2 || op->axis() != 0 || (indices && indices->statistics().min < 0))
@@ -274,7 +274,7 @@ Code embedding(Call& op) {
   return layer.empty() ? "" : invocation(layer, {op["indices"]});
 }
 
-Code recurrent_layer(Call& op, const Codes& further_arguments) {
+Code recurrent_layer(RuleContext& op, const Codes& further_arguments) {
   const auto is_stored = [&](const char* operand) { return op->is_constant(operand); };
   if (!has_usual_gates(*op) || op->has("sequence_lens") || op->text("direction") == "reverse" || !op->has("bias") ||
       !std::ranges::all_of(std::array{"weight_ih", "weight_hh", "bias"}, is_stored))

@@ -17,7 +17,7 @@ std::string Members::attribute_name(std::string_view step) const {
   if (name.empty()) return "unnamed";
   if (!is_identifier(name) && !is_index(name)) name.insert(0, "_");
   const bool is_reserved = is_keyword(name) || name == "functions" || name == "writer" || name == "step" ||
-                           dialect_->module_attributes.find(" " + name + " ") != std::string_view::npos;
+                           framework_->module_attributes.find(" " + name + " ") != std::string_view::npos;
   return is_reserved ? name + "_" : name;
 }
 

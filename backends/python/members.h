@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "backends/python/dialect.h"
+#include "backends/python/framework.h"
 #include "backends/python/statement.h"
 #include "formats/tensors/safetensors.h"
 #include "support/unique_names.h"
@@ -30,7 +30,7 @@ class Members {
 
   static constexpr int root = 0;
 
-  explicit Members(const Dialect& dialect) : dialect_(&dialect), members_(1) {}
+  explicit Members(const Framework& framework) : framework_(&framework), members_(1) {}
 
   /// Steps that Python or the framework would not take, or that are in use, are changed a little.
   int add(const MemberPath& path, Kind kind, Code constructor, NamedConstants weights);
@@ -53,7 +53,7 @@ class Members {
   std::string attribute_name(std::string_view step) const;
   int add_child(int parent, const std::string& name);
 
-  const Dialect* dialect_;
+  const Framework* framework_;
   std::vector<Member> members_;
   std::map<std::pair<int, std::string>, int> children_;
   std::map<int, UniqueNames> names_;

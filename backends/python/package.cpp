@@ -24,22 +24,23 @@ UniqueNames reserved_names(const std::vector<Definition>& definitions) {
   return names;
 }
 
-Code sample(const Dialect& dialect, const Type& type, const Sizes& sizes) {
+Code sample(const Framework& framework, const Type& type, const Sizes& sizes) {
   if (type.is_unknown()) return "None";
-  if (type.is_list()) return "[" + sample(dialect, type.element(), sizes) + "]";
+  if (type.is_list()) return "[" + sample(framework, type.element(), sizes) + "]";
   const Ints shape = map(type.has_rank() ? type.shape() : Shape{1}, [&](const Dim& dim) {
     const Dim size = evaluated(dim, sizes);
     return size.is_constant() ? size.value() : 1;
   });
-  const Code tensor = dialect.say("{lib}.{}({})", {is_float(type.dtype()) ? "rand" : "ones", attribute_literal(shape)});
-  return type.holds(DType::Float32) ? tensor : dialect.use("cast", {tensor, dialect.dtype(type.dtype())});
+  const Code tensor =
+      framework.say("{lib}.{}({})", {is_float(type.dtype()) ? "rand" : "ones", attribute_literal(shape)});
+  return type.holds(DType::Float32) ? tensor : framework.use("cast", {tensor, framework.dtype(type.dtype())});
 }
 
-Code input_spec(const Dialect& dialect, const Type& type) {
+Code input_spec(const Framework& framework, const Type& type) {
   if (!type.is_tensor() || !type.has_rank()) return "None";
   const Codes sizes =
       map(type.shape(), [](const Dim& size) { return size.is_constant() ? std::to_string(size.value()) : "None"; });
-  return dialect.use("input_spec", {"[" + listed(sizes) + "]", dialect.dtype(type.dtype())});
+  return framework.use("input_spec", {"[" + listed(sizes) + "]", framework.dtype(type.dtype())});
 }
 
 Sizes sample_sizes(const Program& program) {
@@ -53,7 +54,7 @@ Sizes sample_sizes(const Program& program) {
   return runnable_sizes(program, program.symbols(), wanted).value_or(wanted);
 }
 
-Code load_function(const Dialect& dialect, const Emitter& emitter) {
+Code load_function(const Framework& framework, const Emitter& emitter) {
   Code text = fmt::format("\n\ndef load(functions=None{}):\n", emitter.writes_summaries ? ", writer=None" : "");
   text += "    \"\"\"The model with its weights, ready for inference. Call `.train()` on it to fine-tune.\"\"\"\n";
   if (!emitter.custom_ops.empty()) {
@@ -65,18 +66,18 @@ Code load_function(const Dialect& dialect, const Emitter& emitter) {
   text += "    model = Model()\n";
   if (!emitter.custom_ops.empty() || !emitter.hooks.empty()) text += "    model.functions.update(functions or {})\n";
   if (emitter.writes_summaries) text += "    model.writer = writer\n";
-  return text + Code(dialect.words.at("load_weights")) + "    model.eval()\n    return model\n";
+  return text + Code(framework.words.at("load_weights")) + "    model.eval()\n    return model\n";
 }
 
-Code main_block(const Program& program, const Dialect& dialect) {
+Code main_block(const Program& program, const Framework& framework) {
   const Sizes sizes = sample_sizes(program);
   const Codes samples =
-      map(program.inputs(), [&](const Value* input) { return sample(dialect, input->type(), sizes); });
+      map(program.inputs(), [&](const Value* input) { return sample(framework, input->type(), sizes); });
   const Codes names =
       map(program.outputs(), [](const Program::Output& output) { return string_literal(to_name(output.name)); });
   Code text = "\n\ndef sample_inputs():\n" + laid_out("return [" + listed(samples) + "]", 1);
-  if (dialect.words.contains("input_spec")) {
-    const Codes specs = map(program.inputs(), [&](const Value* input) { return input_spec(dialect, input->type()); });
+  if (framework.words.contains("input_spec")) {
+    const Codes specs = map(program.inputs(), [&](const Value* input) { return input_spec(framework, input->type()); });
     text += "\n\ndef input_specs():\n" + laid_out("return [" + listed(specs) + "]", 1);
   }
   text += "\n\nif __name__ == \"__main__\":\n" + laid_out("names = [" + listed(names) + "]", 1);
@@ -88,32 +89,32 @@ Code main_block(const Program& program, const Dialect& dialect) {
 
 /// The sources of the definitions that `used` calls for, which gains what they use in turn.
 Codes needed(const std::vector<Definition>& definitions, std::set<std::string, std::less<>>& used,
-             const Dialect& dialect) {
+             const Framework& framework) {
   Codes sources;
   for (const Definition& definition : definitions | std::views::reverse) {
     if (!used.contains(definition.name)) continue;
-    sources.insert(sources.begin(), dialect.say(definition.source));
+    sources.insert(sources.begin(), framework.say(definition.source));
     for_each_name(sources[0], [&](std::string_view name) { used.emplace(name); });
   }
   return sources;
 }
 
-Code model_source(const Program& program, const Dialect& dialect, Emitter& emitter) {
+Code model_source(const Program& program, const Framework& framework, Emitter& emitter) {
   const std::vector<Definition> standard{
       {"itertools", "import itertools"}, {"math", "import math"}, {"Path", "from pathlib import Path"}};
-  const std::vector<Definition> helpers = joined(shared_helpers(), dialect.helpers);
-  Code body = print_classes(emitter, reserved_names(joined(joined(standard, dialect.imports), helpers)));
-  body += load_function(dialect, emitter) + main_block(program, dialect);
+  const std::vector<Definition> helpers = joined(shared_helpers(), framework.helpers);
+  Code body = print_classes(emitter, reserved_names(joined(joined(standard, framework.imports), helpers)));
+  body += load_function(framework, emitter) + main_block(program, framework);
 
   std::set<std::string, std::less<>> used;
   for_each_name(body, [&](std::string_view name) { used.emplace(name); });
   Code functions;
-  for (const Code& helper : needed(helpers, used, dialect)) functions += "\n" + helper;
-  const Codes imports = needed(dialect.imports, used, dialect);
+  for (const Code& helper : needed(helpers, used, framework)) functions += "\n" + helper;
+  const Codes imports = needed(framework.imports, used, framework);
   return fmt::format(
       "\"\"\"A {} model, converted by graphmill {}. README.md lists its inputs and outputs.\"\"\"\n\n{}\n\n{}\n{}{}",
-      dialect.words.at("title"), version(), fmt::join(needed(standard, used, dialect), "\n"), fmt::join(imports, "\n"),
-      functions, body);
+      framework.words.at("title"), version(), fmt::join(needed(standard, used, framework), "\n"),
+      fmt::join(imports, "\n"), functions, body);
 }
 
 /// Indented, so that Markdown takes nothing in a name for markup.
@@ -124,7 +125,7 @@ std::string port_list(const std::vector<Port>& ports) {
   return text.empty() ? "None.\n" : text;
 }
 
-std::string readme(const Program& program, const Dialect& dialect, const Emitter& emitter) {
+std::string readme(const Program& program, const Framework& framework, const Emitter& emitter) {
   std::string text = fmt::format(R"(# A {} model
 
 ```sh
@@ -145,7 +146,7 @@ outputs = model(*sample_inputs())
 ## Outputs
 
 {})",
-                                 dialect.words.at("title"), dialect.words.at("commands"),
+                                 framework.words.at("title"), framework.words.at("commands"),
                                  port_list(input_ports(program)), port_list(output_ports(program)));
   const auto add_section = [&](const std::set<std::string>& names, std::string_view introduction) {
     if (!names.empty())
@@ -158,20 +159,20 @@ outputs = model(*sample_inputs())
               "## Gradient hooks\n\nA backward pass needs these from `load(functions={name: function})`. Each gets a "
               "gradient.");
   if (emitter.writes_summaries)
-    text += dialect.say(
+    text += framework.say(
         "\n## Summaries\n\nThey go to `load(writer=...)`, which takes {writer}, at the step `model.step`.\n");
   return text;
 }
 
 }  // namespace
 
-void write_package(const Program& program, const Dialect& dialect, const Path& folder) {
-  Emitter emitter(dialect, program);
+void write_package(const Program& program, const Framework& framework, const Path& folder) {
+  Emitter emitter(framework, program);
   std::filesystem::create_directory(folder);
-  write_file(folder / "model.py", model_source(program, dialect, emitter));
+  write_file(folder / "model.py", model_source(program, framework, emitter));
   write_safetensors(folder / "model.safetensors", emitter.weights.members.state());
-  write_file(folder / "README.md", readme(program, dialect, emitter));
-  for (const auto& [name, content] : dialect.files) write_file(folder / name, content);
+  write_file(folder / "README.md", readme(program, framework, emitter));
+  for (const auto& [name, content] : framework.files) write_file(folder / name, content);
 }
 
 }  // namespace graphmill::python

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "backends/python/dialect.h"
+#include "backends/python/framework.h"
 
 namespace graphmill::python {
 
-/// Writes the folder: `model.py`, its weights, a README and the dialect's own files.
-void write_package(const Program& program, const Dialect& dialect, const Path& folder);
+/// Writes the folder: `model.py`, its weights, a README and the framework's own files.
+void write_package(const Program& program, const Framework& framework, const Path& folder);
 
 }  // namespace graphmill::python

@@ -15,7 +15,7 @@ Codes tensors(Emitter& emitter, const Values& values) {
 }
 
 /// Paddle Inference takes over the memory of what a loop starts with, so a weight is copied.
-Codes starting_values(Call& op) {
+Codes starting_values(RuleContext& op) {
   return map(tensors(op.emitter(), op->variadic_operands()), [](const Code& start) {
     return start.starts_with(static_cast<char>(Mark::Member)) ? fill("{}.clone()", {start}) : start;
   });
@@ -51,7 +51,7 @@ Ids merged_variables(Emitter& emitter, const std::vector<Values>& aliases) {
   return ids;
 }
 
-void write_cond(Call& op) {
+void write_cond(RuleContext& op) {
   Emitter& emitter = op.emitter();
   const Ids results = merged_variables(emitter, {op->results()});
   const Codes headers{"if " + emitter.condition(*op->operand(0)), "else"};
@@ -63,7 +63,7 @@ void write_cond(Call& op) {
   }
 }
 
-void write_loop(Call& op, Statement header, const std::function<void()>& write_body) {
+void write_loop(RuleContext& op, Statement header, const std::function<void()>& write_body) {
   constexpr int deepest_loop = 19;
   int depth = 0;
   for (const Op* outer = &*op; outer; outer = outer->parent()->owner()) depth += outer->is(ops::cond) ? 0 : 1;
@@ -77,7 +77,7 @@ void write_if(Emitter& emitter, const Code& condition, const Code& statement) {
                [&] { emitter.add({.code = statement, .kind = Kind::Effect}); });
 }
 
-void write_while(Call& op) {
+void write_while(RuleContext& op) {
   Emitter& emitter = op.emitter();
   const Ids state = merged_variables(emitter, {op->block(1).inputs(), op->block(0).inputs(), op->results()});
   assign_all(emitter, state, starting_values(op));
@@ -90,7 +90,7 @@ void write_while(Call& op) {
 }
 
 /// A list that may be empty, as one tensor.
-Code stacked(Call& op, const Code& items, const Value& result) {
+Code stacked(RuleContext& op, const Code& items, const Value& result) {
   Code stack = op("{lib}.stack({})", {items});
   if (result.type().has_rank() && surely_at_most(1, result.shape()[0])) return stack;
   const Shape shape = result.type().has_rank() ? result.shape() : Shape{0};
@@ -99,11 +99,11 @@ Code stacked(Call& op, const Code& items, const Value& result) {
             {stack, items, attribute_literal(sizes), op.emitter().placement(result.dtype())});
 }
 
-void write_for(Call& op) {
+void write_for(RuleContext& op) {
   Emitter& emitter = op.emitter();
   const Block& body = op->block(0);
   const int64_t carried = std::ssize(op->variadic_operands());
-  const Value& trip = *body.inputs()[0];
+  const Value& iteration = *body.inputs()[0];
   const Values stacks = sublist(op->results(), carried);
   const Ids state = merged_variables(emitter, {sublist(body.inputs(), 1), sublist(op->results(), 0, carried)});
   assign_all(emitter, state, starting_values(op));
@@ -111,7 +111,7 @@ void write_for(Call& op) {
 
   const bool may_stop = !ops::runs_every_trip(*op);
   const bool is_bounded = op->has("trips") && op->operand("trips")->scalar().value_or(0) < 0x1p62;
-  const bool counts = is_bounded || trip.is_used();
+  const bool counts = is_bounded || iteration.is_used();
   const int goes_on = emitter.declare({"goes_on", true});
   if (may_stop) emitter.add({op->has("condition") ? emitter.condition(*op->operand("condition")) : "True", {goes_on}});
   const int counter = emitter.declare({"i", true});
@@ -120,7 +120,7 @@ void write_for(Call& op) {
 
   write_loop(op, header, [&] {
     if (may_stop && counts) write_if(emitter, "not " + variable_code(goes_on), "break");
-    if (counts) emitter.set_numbers(trip, {variable_code(counter)});
+    if (counts) emitter.set_numbers(iteration, {variable_code(counter)});
     emitter.write(body);
     const Codes slices = tensors(emitter, sublist(body.outputs(), 1 + carried));
     for (std::size_t i = 0; i < lists.size(); ++i)
@@ -135,7 +135,7 @@ void write_for(Call& op) {
 Code of_model(std::string_view attribute) { return fmt::format("{}.{}", member_code(Members::root), attribute); }
 
 /// The message of a `print` or an `assert`, and what it shows of each tensor.
-Codes shown(Call& op) {
+Codes shown(RuleContext& op) {
   const int64_t most = op->integer("summarize");
   const Codes parts = map(tensors(op.emitter(), op->variadic_operands()), [&](const Code& tensor) {
     return op.use("shown", {most < 0 ? tensor : fill("{}.flatten()[:{}]", {tensor, std::to_string(most)})});
@@ -143,25 +143,25 @@ Codes shown(Call& op) {
   return op->text("message").empty() ? parts : joined({string_literal(printable(op->text("message")))}, parts);
 }
 
-void write_print(Call& op) { op.emitter().assign(*op, invocation("print", shown(op))); }
+void write_print(RuleContext& op) { op.emitter().assign(*op, invocation("print", shown(op))); }
 
-void write_assert(Call& op) {
+void write_assert(RuleContext& op) {
   const Codes parts = shown(op);
   op.emitter().assign(*op, op("assert {condition}.all(), {}", {parts.size() > 1 ? tuple(parts) : listed(parts)}));
 }
 
-void write_summary(Call& op) {
+void write_summary(RuleContext& op) {
   op.emitter().writes_summaries = true;
   write_if(op.emitter(), of_model("writer") + " is not None",
            op.use(op->name(), {of_model("writer"), of_model("step")}));
 }
 
-void write_hook(Call& op) {
+void write_hook(RuleContext& op) {
   op.emitter().hooks.insert(op->text("function"));
   op.emitter().assign(*op, invocation(op->name(), {op["x"], of_model("functions"), op("{function}")}));
 }
 
-void write_opaque(Call& op) {
+void write_opaque(RuleContext& op) {
   Emitter& emitter = op.emitter();
   Codes arguments = map(op->operands(), [&](const Value* value) { return value ? emitter.tensor(*value) : "None"; });
   Codes oddly_named;

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "backends/python/call.h"
+#include "backends/python/rule_context.h"
 
 namespace graphmill::python {
 
-using StatementRule = void (*)(Call& op);
+using StatementRule = void (*)(RuleContext& op);
 
 /// How to write an op that is more than an expression, and the same in every framework: control flow, debug ops and
 /// opaque ops. Null for any other.

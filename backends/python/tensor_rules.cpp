@@ -14,13 +14,13 @@ namespace graphmill::python {
 namespace {
 
 /// Axes as one argument.
-Code axes_argument(Call& op) {
+Code axes_argument(RuleContext& op) {
   if (!op->type("axes").is_fixed()) return op("{axes}.tolist()");
   const Codes axes = op.numbers("axes");
   return axes.size() == 1 ? axes[0] : tuple(axes);
 }
 
-Code reshape(Call& op) {
+Code reshape(RuleContext& op) {
   if (!op->type("shape").is_fixed()) {
     return op(op->flag("copy_zeros") ? "{x}.reshape(with_sizes_of({x}, {shape}.tolist()))"
                                      : "{x}.reshape({shape}.tolist())");
@@ -35,13 +35,13 @@ Code reshape(Call& op) {
   return sizes.empty() ? op("{x}.reshape([])") : op("{x}.reshape({})", {op.use("sizes", {listed(sizes)})});
 }
 
-Code squeeze(Call& op) {
+Code squeeze(RuleContext& op) {
   if (!op->has("axes")) return op("{x}.squeeze()");
   return op->type("axes").is_fixed() && product(op->shape("axes")) == 0 ? op["x"]
                                                                         : op("{x}.squeeze({})", {axes_argument(op)});
 }
 
-Code expand_dims(Call& op) {
+Code expand_dims(RuleContext& op) {
   if (product(op->shape("axes")) == 1) return op("{x}.unsqueeze({#axes})");
   if (!op->is_constant("axes")) return op("unsqueeze({x}, [{*axes}])");
   const Ints axes = normal_axes(op->ints("axes"), op->result().rank());
@@ -52,7 +52,7 @@ Code expand_dims(Call& op) {
 }
 
 /// A 1 in the shape keeps the size that `x` has, which frameworks spell -1.
-Code broadcast_to(Call& op) {
+Code broadcast_to(RuleContext& op) {
   const Code general = "{x}.expand({lib}.{broadcast_shape}({x}.shape, [{*shape}]))";
   if (!op->type().has_rank() || !op->type("shape").is_fixed()) return op(general);
   Shape wanted = op->elements("shape");
@@ -74,7 +74,7 @@ Code broadcast_to(Call& op) {
 }
 
 /// Python clamps the ends of a slice as the op does, as long as it runs forwards.
-Code slice(Call& op) {
+Code slice(RuleContext& op) {
   const Code general = "take_slices({x}, [{*begin}], [{*end}], {}, {})";
   const auto optional = [&](const char* name) {
     return op->has(name) ? "[" + op(fmt::format("{{*{}}}", name)) + "]" : "None";
@@ -113,7 +113,7 @@ Code slice(Call& op) {
 }
 
 /// Frameworks refuse a range that ends before it starts.
-Code range(Call& op) {
+Code range(RuleContext& op) {
   const bool ascends = !is_float(op->dtype()) && op->operand("step")->scalar() > 0 &&
                        surely_at_most(op->elements("start")[0], op->elements("end")[0]);
   if (!ascends) return op("count_from({#start}, {#end}, {#step}, {new})");
@@ -122,7 +122,7 @@ Code range(Call& op) {
                                                 : "{lib}.arange({#start}, {#end}, {new})");
 }
 
-Code fill_with(Call& op) {
+Code fill_with(RuleContext& op) {
   if (!op->is_constant("value")) return "";
   const Code value = op.emitter().known_numbers(*op->operand("value")).value_or(op.numbers("value"))[0];
   if (op->real("value") == 0 || op->real("value") == 1)
@@ -130,9 +130,11 @@ Code fill_with(Call& op) {
   return op("{lib}.full([{*shape}], {}, {new})", {value});
 }
 
-Code split(Call& op) { return op->result_count() == 1 ? op["x"] : op("{x}.split([{*split_sizes}], {dim}={axis})"); }
+Code split(RuleContext& op) {
+  return op->result_count() == 1 ? op["x"] : op("{x}.split([{*split_sizes}], {dim}={axis})");
+}
 
-Code product_over_axes(Call& op) {
+Code product_over_axes(RuleContext& op) {
   Ints axes = op->axes();
   std::ranges::sort(axes, std::greater());
   Code x = op["x"];
@@ -142,13 +144,13 @@ Code product_over_axes(Call& op) {
 }
 
 Rule position_of(const char* method) {
-  return [method](Call& op) {
+  return [method](RuleContext& op) {
     if (op->flag("select_last")) return Code();
     return op("{x}.{}({dim}={axis}, {})", {method, keyword("keepdim", op("{keep_dims}"), "False")});
   };
 }
 
-Code scan(Call& op) {
+Code scan(RuleContext& op) {
   if (op->flag("exclusive") && op->is_constant("axis")) return "";
   Code x = op["x"];
   if (op->flag("reverse")) x = op("{}.flip([{#axis}])", {x});
@@ -158,11 +160,11 @@ Code scan(Call& op) {
   return op->dtype() == DType::Int64 || is_float(op->dtype()) ? x : op.cast(x, op->dtype());
 }
 
-Code trilu(Call& op) {
+Code trilu(RuleContext& op) {
   return op("{lib}.{}({x}, {})", {op->flag("upper") ? "triu" : "tril", op->has("k") ? op.number("k") : ""});
 }
 
-Code list_insert(Call& op) {
+Code list_insert(RuleContext& op) {
   return op(op->has("index") ? "[*{ls}[:{#index}], {value}, *{ls}[{#index}:]]" : "[*{ls}, {value}]");
 }
 
@@ -173,13 +175,13 @@ Code subscript(const Code& tensor, int64_t axis, const Code& index) {
   return fill("{}[{}]", {tensor, listed(joined(Codes(axis, ":"), {index}))});
 }
 
-Code wrapped_indices(Call& op, std::string_view operand, int64_t axis) {
+Code wrapped_indices(RuleContext& op, std::string_view operand, int64_t axis) {
   const Constant* indices = op->operand(operand)->constant();
   return indices && indices->statistics().min >= 0 ? op[operand]
                                                    : invocation("from_front", {op[operand], op.size(axis)});
 }
 
-Code reduction(Call& op, std::string_view name) {
+Code reduction(RuleContext& op, std::string_view name) {
   const Code keeps = keyword("keepdim", op("{keep_dims}"), "False");
   Code result;
   if (op->has("axes") && !op->type("axes").is_fixed()) {
@@ -196,7 +198,7 @@ Code reduction(Call& op, std::string_view name) {
   return widens ? op.cast(result, op->dtype()) : result;
 }
 
-std::optional<Codes> padding_from(Call& op, int64_t first) {
+std::optional<Codes> padding_from(RuleContext& op, int64_t first) {
   const Shape amounts = op->elements("pad");
   const Codes numbers = op.numbers("pad");
   if (first < 0 || sublist(amounts, 0, 2 * first) != Shape(2 * first, 0)) return std::nullopt;
@@ -215,20 +217,20 @@ bool has_room_to_pad(const Op& op) {
   });
 }
 
-Code padded_by_index(Call& op) {
+Code padded_by_index(RuleContext& op) {
   const bool is_known = std::ranges::none_of(op->elements("pad"), &Dim::is_unknown);
   return is_known ? "" : op("pad_by_index({x}, [{*pad}], {mode})");
 }
 
 Rules tensor_rules() {
   return {
-      {&ops::shape, [](Call& op) { return op.use("tensor", {op("list({x}.shape)"), op("{new}")}); }},
+      {&ops::shape, [](RuleContext& op) { return op.use("tensor", {op("list({x}.shape)"), op("{new}")}); }},
       {&ops::reshape, reshape},
       {&ops::squeeze, squeeze},
       {&ops::expand_dims, expand_dims},
       {&ops::broadcast_to, broadcast_to},
       {&ops::tile,
-       [](Call& op) { return op->type().has_rank() && op->rank() == 0 ? op["x"] : op("{x}.tile([{*reps}])"); }},
+       [](RuleContext& op) { return op->type().has_rank() && op->rank() == 0 ? op["x"] : op("{x}.tile([{*reps}])"); }},
       {&ops::fill, fill_with},
       {&ops::range_1d, range},
       {&ops::concat, "{lib}.{concat}([{*values}], {dim}={axis})"},
@@ -236,12 +238,12 @@ Rules tensor_rules() {
       {&ops::slice_by_index, slice},
       {&ops::trilu, trilu},
       {&ops::non_zero,
-       [](Call& op) { return op->rank() > 0 ? op("{x}.nonzero()") : op("{x}.reshape([1]).nonzero()[:, :0]"); }},
+       [](RuleContext& op) { return op->rank() > 0 ? op("{x}.nonzero()") : op("{x}.reshape([1]).nonzero()[:, :0]"); }},
 
-      {&ops::reduce_sum, [](Call& op) { return reduction(op, "sum"); }},
-      {&ops::reduce_mean, [](Call& op) { return is_float(op->dtype()) ? reduction(op, "mean") : ""; }},
+      {&ops::reduce_sum, [](RuleContext& op) { return reduction(op, "sum"); }},
+      {&ops::reduce_mean, [](RuleContext& op) { return is_float(op->dtype()) ? reduction(op, "mean") : ""; }},
       {&ops::reduce_prod,
-       [](Call& op) {
+       [](RuleContext& op) {
          return op->is_constant("axes") ? product_over_axes(op) : op("product_over({x}, [{*axes}], {keep_dims})");
        }},
       {&ops::reduce_argmax, position_of("argmax")},
@@ -249,17 +251,22 @@ Rules tensor_rules() {
       {&ops::cumsum, scan},
       {&ops::cumprod, scan},
       {&ops::topk,
-       [](Call& op) { return op("top_k({x}, {#k}, {axis}, {})", {op->flag("ascending") ? "descending=False" : ""}); }},
+       [](RuleContext& op) {
+         return op("top_k({x}, {#k}, {axis}, {})", {op->flag("ascending") ? "descending=False" : ""});
+       }},
 
       {&ops::det, "{lib}.linalg.det({x})"},
 
       {&ops::make_list, "[{*values}]"},
       {&ops::list_insert, list_insert},
-      {&ops::list_erase, [](Call& op) { return op(op->has("index") ? "without({ls}, {#index})" : "{ls}[:-1]"); }},
+      {&ops::list_erase,
+       [](RuleContext& op) { return op(op->has("index") ? "without({ls}, {#index})" : "{ls}[:-1]"); }},
       {&ops::list_read, "{ls}[{#index}]"},
-      {&ops::list_length, [](Call& op) { return op.use("tensor", {op("len({ls})"), op("{new}")}); }},
+      {&ops::list_length, [](RuleContext& op) { return op.use("tensor", {op("len({ls})"), op("{new}")}); }},
       {&ops::list_concat,
-       [](Call& op) { return op("{lib}.{}({ls}, {dim}={axis})", {op(op->flag("new_axis") ? "stack" : "{concat}")}); }},
+       [](RuleContext& op) {
+         return op("{lib}.{}({ls}, {dim}={axis})", {op(op->flag("new_axis") ? "stack" : "{concat}")});
+       }},
   };
 }
 

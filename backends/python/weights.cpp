@@ -73,7 +73,7 @@ bool is_named_weight(const Value& value) {
          is_chosen_name(value.weight_name);
 }
 
-Weights::Weights(const Dialect& dialect, const Values& constants) : members(dialect), dialect_(&dialect) {
+Weights::Weights(const Framework& framework, const Values& constants) : members(framework), framework_(&framework) {
   for (const Value* constant : constants) {
     if (is_module_weight(*constant)) names_.insert(constant->weight_name);
   }
@@ -115,7 +115,7 @@ std::optional<int> Weights::layer(const Op& op, const Code& constructor, const s
   if (!path) return {};
 
   NamedConstants weights;
-  for (const Slot& slot : slots) weights.emplace(slot.name, slot.form.value_or(*slot.value->constant()));
+  for (const Slot& slot : slots) weights.emplace(slot.name, slot.stored.value_or(*slot.value->constant()));
   const int id = members.add(*path, Kind::Layer, constructor, std::move(weights));
   for (std::size_t i = 0; i < slots.size(); ++i) {
     if (!slots[i].view.empty()) placed_[identities[i]] = fill(slots[i].view, {member_code(id) + "." + slots[i].name});
@@ -132,8 +132,8 @@ Code Weights::tensor(const Value& constant, const Op* reader) {
                               : joined(reader ? scope_of(*reader) : MemberPath(), {trains ? "weight" : "constant"});
   const Code shape =
       setting(trains && path.back() == "bias" ? "bias_shape" : "shape", attribute_literal(fixed(constant.shape())));
-  const Code dtype = constant.dtype() == DType::Float32 ? "" : keyword("dtype", dialect_->dtype(constant.dtype()));
-  const Code constructor = dialect_->use(trains ? "parameter" : "buffer", {shape, dtype});
+  const Code dtype = constant.dtype() == DType::Float32 ? "" : keyword("dtype", framework_->dtype(constant.dtype()));
+  const Code constructor = framework_->use(trains ? "parameter" : "buffer", {shape, dtype});
   const int id = members.add(path, trains ? Kind::Parameter : Kind::Buffer, constructor, {{"", *constant.constant()}});
   return code = member_code(id);
 }

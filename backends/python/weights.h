@@ -23,16 +23,16 @@ bool is_named_weight(const Value& value);
 /// One weight of a layer.
 struct Slot {
   const Value* value;
-  std::string name;              // the layer's attribute
-  std::string source_name;       // the same in PyTorch, whose names models mostly have
-  std::optional<Constant> form;  // as the layer holds it, where that differs
-  Code view = "{}";              // how to get the value back from that; empty if there is no way
+  std::string name;                // the layer's attribute
+  std::string source_name;         // the same in PyTorch, whose names models mostly have
+  std::optional<Constant> stored;  // as the layer holds it, where that differs
+  Code view = "{}";                // how to get the value back from that; empty if there is no way
 };
 
 /// Gives each constant its place among the members: in a layer, or as a parameter or a buffer of its own.
 class Weights {
  public:
-  Weights(const Dialect& dialect, const Values& constants);
+  Weights(const Framework& framework, const Values& constants);
 
   /// The layer with these weights. There is none if they are not constant, are in use elsewhere, or would not keep
   /// their keys.
@@ -46,7 +46,7 @@ class Weights {
   std::optional<MemberPath> path_for(const Op& op, const std::vector<Slot>& slots) const;
   bool has_other_weights(const std::string& prefix, const std::vector<Slot>& slots) const;
 
-  const Dialect* dialect_;
+  const Framework* framework_;
   std::set<std::string, std::less<>> names_;
   HashMap<std::string, Code> placed_;  // by identity
   HashMap<std::string, int> layers_;   // by constructor and identities

@@ -42,7 +42,7 @@ def float_type(model):
   };
 }
 
-python::Dialect dialect() {
+python::Framework framework() {
   using enum DType;
   return {
       .words =
@@ -111,6 +111,8 @@ python::Dialect dialect() {
 
 }  // namespace
 
-Backend pytorch_backend() { return python::code_backend("pytorch", "PyTorch source code, with its weights", dialect); }
+Backend pytorch_backend() {
+  return python::code_backend("pytorch", "PyTorch source code, with its weights", framework);
+}
 
 }  // namespace graphmill

@@ -26,7 +26,7 @@ namespace {
 
 using namespace python;
 
-Code transpose(Call& op) {
+Code transpose(RuleContext& op) {
   const Ints perm = ops::permutation(*op);
   Ints moved = iota(0, std::ssize(perm));
   std::erase_if(moved, [&](int64_t axis) { return perm[axis] == axis; });
@@ -35,7 +35,7 @@ Code transpose(Call& op) {
             {listed(integer_literals(moved.size() == 2 ? moved : perm))});
 }
 
-Code pad(Call& op) {
+Code pad(RuleContext& op) {
   const Shape amounts = op->elements("pad");
   const int64_t first =
       (std::ranges::find_if(amounts, [](const Dim& amount) { return amount != 0; }) - amounts.begin()) / 2;
@@ -52,14 +52,14 @@ Code pad(Call& op) {
   return op("F.pad({x}, {}, mode={})", {tuple(*padding), string_literal(mode == "wrap" ? "circular" : mode)});
 }
 
-Code gather(Call& op) {
+Code gather(RuleContext& op) {
   if (Code layer = embedding(op); !layer.empty()) return layer;
   const bool is_number = op->type("indices").has_rank() && op->rank("indices") == 0 && op.is_number("indices");
   return subscript(op["x"], op->type().has_rank() ? op->axis() : op->integer("axis"),
                    is_number ? op.number("indices") : op["indices"]);
 }
 
-Code scatter(Call& op) {
+Code scatter(RuleContext& op) {
   const std::string& mode = op->text("mode");
   const Code arguments = op("{axis}, {}, {updates}", {wrapped_indices(op, "indices", op->integer("axis"))});
   if (mode == "update" || mode == "add")
@@ -67,7 +67,7 @@ Code scatter(Call& op) {
   return op("{x}.scatter_reduce({}, {})", {arguments, string_literal(mode == "mul" ? "prod" : "a" + mode)});
 }
 
-Code scatter_nd(Call& op) {
+Code scatter_nd(RuleContext& op) {
   const std::string& mode = op->text("mode");
   if (mode != "update" && mode != "add") return "";
   return op("{x}.index_put({indices}.unbind(-1), {updates}, {})", {mode == "add" ? "accumulate=True" : ""});
@@ -76,11 +76,11 @@ Code scatter_nd(Call& op) {
 /// `ceil_mode`, where it makes a difference.
 Code rounding(const Op& op) { return has_overhang(op) ? "ceil_mode=True" : ""; }
 
-Code max_pool(Call& op) {
+Code max_pool(RuleContext& op) {
   return pool(op, "max", {keyword("dilation", per_axis(ops::window_of(*op).dilations), "1"), rounding(*op)});
 }
 
-Code avg_pool(Call& op) {
+Code avg_pool(RuleContext& op) {
   const ops::Window window = ops::window_of(*op);
   const bool is_padded = window.before != Shape(window.before.size(), 0);
   // In three dimensions, the window must fit the input without its padding.
@@ -89,7 +89,7 @@ Code avg_pool(Call& op) {
               {rounding(*op), is_padded && op->flag("exclude_padding_from_average") ? "count_include_pad=False" : ""});
 }
 
-Code rms_norm(Call& op) {
+Code rms_norm(RuleContext& op) {
   if (op->has("beta")) return "";
   const Code sizes = "[" + listed(map(iota(op->axis(), op->rank()), [&](int64_t axis) { return op.size(axis); })) + "]";
   if (op->has("gamma") && op->is_constant("gamma")) {
@@ -101,7 +101,7 @@ Code rms_norm(Call& op) {
   return op("F.rms_norm({x}, {}, {gamma}, eps={epsilon})", {sizes});
 }
 
-Code attention(Call& op) {
+Code attention(RuleContext& op) {
   const Shape batch = sublist(op->shape(), 0, -2);
   const bool is_grouped = op->rank() == 4 && op->rank("key") == 4 && surely_differ(op->type("key").dim(1), batch[1]);
   const bool fits = op->rank("key") == op->rank() && op->rank("value") == op->rank() &&
@@ -118,14 +118,14 @@ Code attention(Call& op) {
                      is_grouped ? "enable_gqa=True" : ""});
 }
 
-Code resample(Call& op) {
+Code resample(RuleContext& op) {
   const std::string& mode = op->text("mode");
   if (op->rank() != 4 && (op->rank() != 5 || mode == "cubic")) return "";
   return op("F.grid_sample({x}, {coordinates}, {}, {padding_mode}, align_corners={align_corners})",
             {string_literal(mode == "nearest" ? mode : "bi" + mode)});
 }
 
-Code recurrent(Call& op) {
+Code recurrent(RuleContext& op) {
   return recurrent_layer(op, {op->text("direction") == "bidirectional" ? "bidirectional=True" : ""});
 }
 
@@ -134,7 +134,7 @@ Code recurrent(Call& op) {
 Rules rules() {
   return {
       {&ops::floor_div,
-       [](Call& op) { return op(is_float(op->dtype()) ? "torch.floor({?x} / {?y})" : "{?x} // {?y}"); }},
+       [](RuleContext& op) { return op(is_float(op->dtype()) ? "torch.floor({?x} / {?y})" : "{?x} // {?y}"); }},
       {&ops::trunc_div, R"(torch.div({x}, {?y}, rounding_mode="trunc"))"},
       {&ops::trunc_mod, "torch.fmod({x}, {?y})"},
       {&ops::shift_left, "{x} << {y}"},
@@ -142,9 +142,11 @@ Rules rules() {
       {&ops::select, "torch.where({cond}, {?a}, {?b})"},
 
       {&ops::gelu,
-       [](Call& op) { return op(op->text("mode") == "EXACT" ? "F.gelu({x})" : R"(F.gelu({x}, approximate="tanh"))"); }},
+       [](RuleContext& op) {
+         return op(op->text("mode") == "EXACT" ? "F.gelu({x})" : R"(F.gelu({x}, approximate="tanh"))");
+       }},
       {&ops::sigmoid_hard,
-       [](Call& op) {
+       [](RuleContext& op) {
          return std::abs(op->real("alpha") * 6 - 1) < 1e-6 && op->real("beta") == 0.5 ? op("F.hardsigmoid({x})") : "";
        }},
       {&ops::thresholded_relu, "F.threshold({x}, {alpha}, 0.0)"},
@@ -158,14 +160,17 @@ Rules rules() {
 
       {&ops::gather, gather},
       {&ops::gather_along_axis,
-       [](Call& op) { return op("{x}.gather({axis}, {})", {wrapped_indices(op, "indices", op->integer("axis"))}); }},
-      {&ops::gather_nd, [](Call& op) { return op->integer("batch_dims") == 0 ? op("{x}[{indices}.unbind(-1)]") : ""; }},
+       [](RuleContext& op) {
+         return op("{x}.gather({axis}, {})", {wrapped_indices(op, "indices", op->integer("axis"))});
+       }},
+      {&ops::gather_nd,
+       [](RuleContext& op) { return op->integer("batch_dims") == 0 ? op("{x}[{indices}.unbind(-1)]") : ""; }},
       {&ops::scatter_along_axis, scatter},
       {&ops::scatter_nd, scatter_nd},
 
-      {&ops::reduce_max, [](Call& op) { return reduction(op, "amax"); }},
-      {&ops::reduce_min, [](Call& op) { return reduction(op, "amin"); }},
-      {&ops::reduce_log_sum_exp, [](Call& op) { return op->has("axes") ? reduction(op, "logsumexp") : ""; }},
+      {&ops::reduce_max, [](RuleContext& op) { return reduction(op, "amax"); }},
+      {&ops::reduce_min, [](RuleContext& op) { return reduction(op, "amin"); }},
+      {&ops::reduce_log_sum_exp, [](RuleContext& op) { return op->has("axes") ? reduction(op, "logsumexp") : ""; }},
       {&ops::einsum, "torch.einsum({equation}, {*values})"},
       {&ops::scaled_dot_product_attention, attention},
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/python/dialect.h"
+#include "backends/python/framework.h"
 
 namespace graphmill::pytorch {
 

@@ -139,7 +139,7 @@ const Symbol* Dim::symbol() const { return atom() && atom()->kind == Kind::Symbo
 int64_t Dim::value() const {
   if (is_constant()) return offset_;
   if (!is_global()) throw NotKnown("needs a fixed size where it has one that is computed at run time");
-  throw NotKnown(fmt::format("needs a fixed size where it has {}; fix it with --dim or --input", *this));
+  throw NotKnown(fmt::format("needs a fixed size where it has {}", *this), "fix it with --dim or --input");
 }
 
 Bounds Dim::bounds() const {

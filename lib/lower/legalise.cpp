@@ -11,41 +11,41 @@
 namespace graphmill {
 namespace {
 
-using Causes = std::unordered_map<const Op*, std::string>;
+/// Why some ops could not be replaced, which says more than the objection to the op itself.
+using Causes = std::unordered_map<const Op*, Objection>;
 
-std::string objection_to(const Op& op, const Legality& legality) {
-  if (op.def().is_opaque())
-    return legality.keeps_opaque_ops ? "" : "no definition; replace it with a rule (docs/reference/rules.md)";
-  try {
-    return legality.objection ? legality.objection(op) : Objection();
-  } catch (const NotKnown& reason) {
-    return reason.what();
+Objection objection_to(const Op& op, const Legality& legality) {
+  if (op.def().is_opaque()) {
+    if (legality.keeps_opaque_ops) return {};
+    return {"no definition", "replace it with a rule (docs/reference/rules.md)"};
   }
+  return legality.objection ? catch_objection([&] { return legality.objection(op); }) : Objection();
 }
 
 /// The source nodes of one type that are refused.
 struct Refusal {
   std::string type;
   std::string first_place;
-  std::string cause;
+  Objection objection;
   std::unordered_set<const void*> nodes;
 };
 
-std::string describe(const Op& op, std::string cause) {
+/// Where there is no other way out, the model can be cut before the source node.
+Objection with_way_out(const Op& op, Objection objection) {
   const Op* source = &op;
   while (source->previous() && source->previous()->shared_origin() == op.shared_origin()) source = source->previous();
   const Value* input = source->operand_count() > 0 ? source->operand(0) : nullptr;
   const bool can_cut = input && input->producer() && !input->name.empty() && !op.parent()->owner();
-  if (can_cut && cause.find(';') == std::string::npos)
-    cause += "; cut the model before it with --output " + printable(input->name);
-  return cause;
+  if (can_cut && objection.way_out.empty())
+    objection.way_out = "cut the model before it with --output " + printable(input->name);
+  return objection;
 }
 
 void refuse(const Program& program, const Legality& legality, const Causes& causes) {
   std::vector<Refusal> refusals;
   bool has_opaque = false;
   program.body().walk([&](const Op& op) {
-    const std::string objection = objection_to(op, legality);
+    const Objection objection = objection_to(op, legality);
     // After an op without a definition little is known, and that is no fault of the ops that follow.
     const auto is_vague = [](const Value* value) { return value && !value->type().has_rank(); };
     has_opaque |= op.def().is_opaque();
@@ -56,16 +56,16 @@ void refuse(const Program& program, const Legality& legality, const Causes& caus
     auto refusal = std::ranges::find(refusals, type, &Refusal::type);
     if (refusal == refusals.end()) {
       refusal = refusals.insert(
-          refusal, {type, printable(op.label()), describe(op, causes.contains(&op) ? causes.at(&op) : objection)});
+          refusal, {type, printable(op.label()), with_way_out(op, causes.contains(&op) ? causes.at(&op) : objection)});
     }
     refusal->nodes.insert(op.origin().type.empty() ? static_cast<const void*>(&op) : &op.origin());
   });
   if (refusals.empty()) return;
   std::string message = fmt::format("{} cannot be written as {}", counted(refusals.size(), "op"), legality.target);
-  for (const auto& [type, place, cause, nodes] : refusals) {
+  for (const auto& [type, place, objection, nodes] : refusals) {
     message += fmt::format("\n  {} x{}", type, nodes.size());
     if (!place.empty()) message += fmt::format(", {}at {}", nodes.size() > 1 ? "first " : "", place);
-    message += ": " + cause;
+    message += ": " + objection.text();
   }
   throw Error(message);
 }
@@ -128,12 +128,10 @@ class Legaliser {
   Resume try_to(Op& op, const OpDef::Decomposition& replace) {
     Rewriter rewriter(*program_, op);
     return attempt(rewriter, [&] {
-      try {
-        return replace(rewriter);
-      } catch (const Error& error) {
-        causes.try_emplace(&op, error.what());
-        return Exprs();
-      }
+      Exprs results;
+      const Objection objection = catch_rejection([&] { results = replace(rewriter); });
+      if (!objection.empty()) causes.try_emplace(&op, objection);
+      return results;
     });
   }
 

@@ -12,7 +12,7 @@ namespace graphmill {
 struct Legality {
   /// As in "2 ops cannot be written as program".
   std::string target;
-  /// Why an op cannot be written as it stands, with the way out; empty if it can. Throwing NotKnown objects too.
+  /// Why an op cannot be written as it stands; empty if it can. It may also throw an ObjectionError, or NotKnown.
   std::function<Objection(const Op&)> objection;
   /// The backend's own way to replace an op that it objects to. It may decline, or throw an Error to say why not.
   OpDef::Decomposition lower;

@@ -36,7 +36,8 @@ std::vector<Constant> fold_by_running(const Op& op, int64_t most_growth) {
     for (const Datum& result : evaluate(op, map(op.operands(), datum_of), limits)) {
       results.push_back(std::holds_alternative<Constant>(result) ? std::get<Constant>(result) : Constant(Tensor()));
     }
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.is_failed_read()) throw;
     return {};
   }
   return std::ranges::all_of(results, [&](const Constant& result) { return result.size() <= most_elements; })

@@ -18,6 +18,15 @@ struct InMemory final : Constant::Source {
   Tensor tensor;
 };
 
+void read_from(const Constant::Source& source, int64_t first, int64_t count, std::byte* out) {
+  try {
+    source.read(first, count, out);
+  } catch (Error& error) {
+    error.mark_as_failed_read();
+    throw;
+  }
+}
+
 void for_each_stretch(const Constant& constant, const std::function<void(int64_t first, int64_t count)>& visit) {
   const int64_t chunk = constant.source().chunk_size();
   parallel_for((constant.size() + chunk - 1) / chunk,
@@ -65,14 +74,14 @@ Tensor Constant::load() const {
   if (const auto* memory = dynamic_cast<const InMemory*>(source_.get())) return memory->tensor.reshaped(shape_);
   Tensor tensor = Tensor::uninitialised(dtype_, shape_);
   for_each_stretch(*this, [&](int64_t first, int64_t count) {
-    source_->read(first, count, tensor.bytes().data() + first * byte_width(dtype_));
+    read_from(*source_, first, count, tensor.bytes().data() + first * byte_width(dtype_));
   });
   return tensor;
 }
 
 Tensor Constant::read(int64_t first, int64_t count) const {
   Tensor tensor = Tensor::uninitialised(dtype_, {count});
-  if (count > 0) source_->read(first, count, tensor.bytes().data());
+  if (count > 0) read_from(*source_, first, count, tensor.bytes().data());
   return tensor;
 }
 

@@ -125,18 +125,18 @@ Constant quantised(const Constant& weight, const Grid& grid, const Codes& codes,
 Compressor quantiser(const Settings& options) {
   if (options.integer("block_size") < 1) fail_usage("block_size must be at least 1");
   const Codes codes(parse_dtype(options.text("dtype")), options.text("mode") == "linear_symmetric");
-  return [codes, &options](const Weight& weight) -> std::vector<Form> {
+  return [codes, &options](const Weight& weight) -> std::vector<WeightEncoding> {
     const Layout layout = layout_of(weight, options);
     const std::optional<Extremes> extremes = find_extremes(weight.values, layout.grid);
     if (!extremes) return {};
     const Tensor scales = scales_for(*extremes, codes, weight.values.dtype()).reshaped(layout.shape);
     std::optional<Constant> zero_points;
     if (codes.has_zero_point()) zero_points = zero_points_for(*extremes, codes, scales).reshaped(layout.shape);
-    Form form{ops::dequantize,
-              {quantised(weight.values, layout.grid, codes, scales, zero_points), scales},
-              layout.attributes};
-    if (zero_points) form.parts.push_back(*zero_points);
-    return {form};
+    WeightEncoding encoding{ops::dequantize,
+                            {quantised(weight.values, layout.grid, codes, scales, zero_points), scales},
+                            layout.attributes};
+    if (zero_points) encoding.parts.push_back(*zero_points);
+    return {encoding};
   };
 }
 

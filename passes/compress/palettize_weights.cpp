@@ -74,7 +74,7 @@ Constant indices_into(const Tensor& table, const Constant& weight, const Grid& g
   });
 }
 
-Form palettised(const Weight& weight, const std::vector<Palette>& palettes, DType index_type) {
+WeightEncoding palettised(const Weight& weight, const std::vector<Palette>& palettes, DType index_type) {
   const int64_t entries = 1 << bit_width(index_type);
   std::vector<double> values;
   for (Palette palette : palettes) {
@@ -97,17 +97,17 @@ Compressor palettiser(const Settings& options) {
     const int64_t group = options.integer("group_size");
     const bool is_grouped = options.text("granularity") == "per_grouped_channel" && channels % group == 0;
     const std::vector<Palette> palettes = palettes_of(weight, is_grouped ? channels / group : 1, options);
-    std::vector<Form> forms;
-    if (std::ranges::any_of(palettes, &Palette::empty)) return forms;
+    std::vector<WeightEncoding> encodings;
+    if (std::ranges::any_of(palettes, &Palette::empty)) return encodings;
     // A lossless palette may as well have wider indices, where the target lacks the narrowest.
     const bool is_lossless = options.text("mode") == "unique";
     const int64_t needed =
         is_lossless ? std::ranges::max(map(palettes, std::ranges::ssize)) : 1 << options.integer("nbits");
     for (const DType type : index_types) {
-      if (1 << bit_width(type) >= needed && (is_lossless || forms.empty()))
-        forms.push_back(palettised(weight, palettes, type));
+      if (1 << bit_width(type) >= needed && (is_lossless || encodings.empty()))
+        encodings.push_back(palettised(weight, palettes, type));
     }
-    return forms;
+    return encodings;
   };
 }
 

@@ -71,7 +71,7 @@ Compressor pruner(const Settings& options) {
     if (!(options.real(name) >= 0 && options.real(name) <= 1)) fail_usage("{} must be from 0 to 1", name);
   }
   if (!(options.real("threshold") >= 0)) fail_usage("threshold cannot be negative");
-  return [&options](const Weight& weight) -> std::vector<Form> {
+  return [&options](const Weight& weight) -> std::vector<WeightEncoding> {
     const Constant& values = weight.values;
     const double target = options.real("target_sparsity");
     const double threshold = target > 0 ? quantile(values, target) : options.real("threshold");

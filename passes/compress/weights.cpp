@@ -27,9 +27,6 @@ std::optional<Weight> as_weight(const Value& value, const Op& user) {
   return user.is(ops::conv) ? Weight{values, 0, 1} : Weight{values, last - 1, last};
 }
 
-/// Whether the format could hold the op after all, with a newer `--target` or `--opset`.
-bool names_a_flag(const std::string& objection) { return objection.find(" --") != std::string::npos; }
-
 Op& outermost(Op& op) {
   Op* outer = &op;
   while (outer->parent()->owner()) outer = outer->parent()->owner();
@@ -84,19 +81,21 @@ class Compression {
 
   void compress(Value& value, Op& first_user) {
     ++candidates_;
-    const std::vector<Form> forms = compressor_(*as_weight(value, first_user));
+    const std::vector<WeightEncoding> encodings = compressor_(*as_weight(value, first_user));
     Builder builder(*program_, outermost(first_user));
     builder.set_origin(first_user.shared_origin());
-    for (const Form& form : forms) {
-      Op& op = builder.add_op(form.def, Operands(form.parts.begin(), form.parts.end()), form.attributes);
-      const std::string objection = objection_to(op);
+    for (const WeightEncoding& encoding : encodings) {
+      Op& op =
+          builder.add_op(encoding.def, Operands(encoding.parts.begin(), encoding.parts.end()), encoding.attributes);
+      const Objection objection = objection_to(op);
       if (objection.empty()) {
         put_in_place(value, op);
         return program_->erase_if_dead(op);
       }
-      if (&form == &forms.back()) {
-        require(!names_a_flag(objection), "{}", objection);
-        expand_in_place(value, op, form);
+      if (&encoding == &encodings.back()) {
+        // Where a newer target would hold it, asking for that is better than a weight at full size.
+        if (!objection.target_needed.empty()) throw ObjectionError(objection);
+        expand_in_place(value, op, encoding);
       }
       program_->erase(op);
     }
@@ -118,19 +117,16 @@ class Compression {
     }
   }
 
-  void expand_in_place(Value& value, const Op& op, const Form& form) {
-    Value& dense = program_->add_constant(std::get<Constant>(evaluate(op, {form.parts.begin(), form.parts.end()})[0]));
+  void expand_in_place(Value& value, const Op& op, const WeightEncoding& encoding) {
+    Value& dense =
+        program_->add_constant(std::get<Constant>(evaluate(op, {encoding.parts.begin(), encoding.parts.end()})[0]));
     dense.weight_name = value.weight_name;
     value.replace_uses_with(dense);
     ++expanded_;
   }
 
-  std::string objection_to(const Op& op) const {
-    try {
-      return context_->objection(op);
-    } catch (const NotKnown& reason) {
-      return reason.what();
-    }
+  Objection objection_to(const Op& op) const {
+    return catch_objection([&] { return context_->objection(op); });
   }
 
   Program* program_;

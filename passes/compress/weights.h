@@ -15,14 +15,14 @@ struct Weight {
 };
 
 /// An op that expands constants to a weight.
-struct Form {
+struct WeightEncoding {
   const OpDef& def;
   std::vector<Constant> parts;
   Attributes attributes;
 };
 
-/// Forms of one weight, best first. With none, the weight stays as it is.
-using Compressor = std::function<std::vector<Form>(const Weight&)>;
+/// Encodings of one weight, best first. With none, the weight stays as it is.
+using Compressor = std::function<std::vector<WeightEncoding>(const Weight&)>;
 
 /// `make` checks the options, and gives the compressor that they describe.
 Pass compression_pass(std::string name, std::string description, const std::vector<Setting>& options,

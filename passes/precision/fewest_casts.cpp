@@ -15,13 +15,13 @@ bool holds_weight(const Op& op) {
 }
 
 /// The ops that have a stake in a value's type. Null stands for the boundary of a block.
-std::vector<const Op*> parties_to(const Value& value) {
-  std::vector<const Op*> parties;
-  if (!value.producer() || !value.producer()->is(ops::cast)) parties.push_back(value.producer());
+std::vector<const Op*> producer_and_users(const Value& value) {
+  std::vector<const Op*> touching;
+  if (!value.producer() || !value.producer()->is(ops::cast)) touching.push_back(value.producer());
   for (const Use* use = value.first_use(); use; use = use->next()) {
-    if (!use->user() || !takes_any_type(*use->user())) parties.push_back(use->user());
+    if (!use->user() || !takes_any_type(*use->user())) touching.push_back(use->user());
   }
-  return parties;
+  return touching;
 }
 
 }  // namespace
@@ -42,11 +42,11 @@ OpSet with_fewest_casts(const std::vector<const Op*>& candidates, DType from) {
         if (!value || !value->type().holds(from) || is_stored(*value) || !seen.insert(value).second) continue;
         bool is_wanted_new = false;
         bool is_wanted_old = false;
-        for (const Op* party : parties_to(*value)) {
-          if (!movers.contains(party)) {
-            (chosen.contains(party) ? is_wanted_new : is_wanted_old) = true;
-          } else if (grouped.insert(party).second) {
-            group.push_back(party);
+        for (const Op* neighbour : producer_and_users(*value)) {
+          if (!movers.contains(neighbour)) {
+            (chosen.contains(neighbour) ? is_wanted_new : is_wanted_old) = true;
+          } else if (grouped.insert(neighbour).second) {
+            group.push_back(neighbour);
           }
         }
         casts_saved += int{is_wanted_new} - int{is_wanted_old};

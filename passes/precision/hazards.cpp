@@ -71,7 +71,7 @@ std::optional<double> exponent_of(const Op& op) {
 }
 
 /// The operands whose size says something about the op. A clip's bounds matter only if they are in the way.
-Values telling_operands(const Op& op) {
+Values significant_operands(const Op& op) {
   Values operands = float_operands(op);
   if (!op.is(ops::clip)) return operands;
   std::erase_if(operands, [&](const Value* bound) {
@@ -106,7 +106,7 @@ class Estimator {
 
  private:
   void visit_control(const Op& op) {
-    const std::size_t skipped = op.is(ops::for_loop) ? 1 : 0;  // its block's trip and verdict
+    const std::size_t skipped = op.is(ops::for_loop) ? 1 : 0;  // its block's iteration number and condition
     const Values variables = op.is(ops::cond) ? Values() : op.variadic_operands();
     has_loops |= !variables.empty();
     const Values last_outputs = op.blocks().back()->outputs();
@@ -126,7 +126,7 @@ class Estimator {
 
   void visit_plain(const Op& op) {
     if (op.result_count() == 0 || is_stored(op.result())) return;
-    const Values operands = telling_operands(op);
+    const Values operands = significant_operands(op);
     for (const Value* operand : operands) {
       keep(op, is_stored(*operand) ? misfit(op, *operand) : reason_for(of(*operand)));
     }
@@ -312,7 +312,7 @@ void keep_hazardous_ops(const Program& program, const Learned& learned, const Me
                         bool scans_weights, Reasons& kept) {
   Estimator estimator(program, learned, measured, scans_weights, kept);
   estimator.visit(program.body());
-  if (estimator.has_loops) estimator.visit(program.body());  // with what the first trips hand on
+  if (estimator.has_loops) estimator.visit(program.body());  // with what the first iterations hand on
 }
 
 }  // namespace graphmill::precision

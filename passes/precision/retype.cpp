@@ -43,34 +43,51 @@ Constant converted(const Value& value, DType dtype) {
   return {dtype, result.shape(), std::make_shared<NamedWeight>(result, name)};
 }
 
+/// Gives an op back its operands, and the types of those results that held `dtype`.
+class RestoreOnExit {
+ public:
+  RestoreOnExit(Op& op, DType dtype)
+      : op_(&op), dtype_(dtype), operands_(op.operands()), results_(types_of(op.results())) {}
+  RestoreOnExit(const RestoreOnExit&) = delete;
+  RestoreOnExit& operator=(const RestoreOnExit&) = delete;
+
+  ~RestoreOnExit() {
+    for (std::size_t i = 0; i < operands_.size(); ++i) op_->set_operand(i, operands_[i]);
+    for (std::size_t i = 0; i < results_.size(); ++i) {
+      if (results_[i].holds(dtype_)) op_->result(i).set_type(results_[i]);
+    }
+  }
+
+ private:
+  Op* op_;
+  DType dtype_;
+  Values operands_;
+  Types results_;
+};
+
 class Retyper {
  public:
   Retyper(Program& program, DType from, DType to, const Context& context)
       : program_(&program), from_(from), to_(to), context_(&context) {}
 
-  /// Gives the op its new types for a moment, and asks the backend.
-  std::string objection_to_new_form(Op& op) {
-    const Values operands = op.operands();
-    const Types results = types_of(op.results());
+  /// Gives the op its new types for a moment, and asks its type rule and the backend.
+  Objection objection_if_retyped(Op& op) {
     std::deque<Value> stand_ins;
-    std::string objection;
+    const RestoreOnExit restore(op, from_);
     try {
-      for (std::size_t i = 0; i < operands.size(); ++i) {
-        if (!is_converted(op, i)) continue;
-        Value& old = *operands[i];
-        op.set_operand(i, is_stored(old) ? twin_of(old) : &stand_ins.emplace_back(old.type().with_dtype(to_)));
-      }
-      convert_results(op);
-      infer_types(op);
-      objection = context_->objection(op);
-    } catch (const Error& error) {
-      objection = error.what();
+      return catch_objection([&] {
+        for (std::size_t i = 0; i < op.operand_count(); ++i) {
+          if (!is_converted(op, i)) continue;
+          Value& old = *op.operand(i);
+          op.set_operand(i, is_stored(old) ? twin_of(old) : &stand_ins.emplace_back(old.type().with_dtype(to_)));
+        }
+        convert_results(op);
+        const Objection type_error = catch_rejection([&] { infer_types(op); });
+        return type_error.empty() ? context_->objection(op) : type_error;
+      });
+    } catch (const OutOfRange& error) {  // a constant operand does not fit the new type
+      return error.what();
     }
-    for (std::size_t i = 0; i < operands.size(); ++i) op.set_operand(i, operands[i]);
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      if (results[i].holds(from_)) op.result(i).set_type(results[i]);
-    }
-    return objection;
   }
 
   bool apply(const OpSet& chosen) {
@@ -158,8 +175,8 @@ class Retyper {
       if (is_converted(op, i)) operands[i] = twin_of(*operands[i]);
     }
     Value* twin = insert_after(op.result(), op.def(), operands, op.attributes());
-    const std::string objection = context_->objection(*twin->producer());
-    require(objection.empty(), "{}", objection);
+    const Objection objection = context_->objection(*twin->producer());
+    if (!objection.empty()) throw ObjectionError(objection);
     return twin;
   }
 
@@ -211,8 +228,8 @@ bool retype(Program& program, DType from, DType to, Reasons& kept, const Context
   std::vector<const Op*> candidates;
   program.body().walk([&](Op& op) {
     if (!computes_in(op, from) || kept.contains(&op)) return;
-    if (std::string objection = retyper.objection_to_new_form(op); !objection.empty()) {
-      kept[&op] = std::move(objection);
+    if (const Objection objection = retyper.objection_if_retyped(op); !objection.empty()) {
+      kept[&op] = objection.text();
     } else {
       candidates.push_back(&op);
     }

@@ -6,6 +6,8 @@
 #include "backends/coreml/program/integers.h"
 #include "backends/coreml/program/lists.h"
 #include "backends/coreml/program/writer.h"
+#include "lower/lists.h"
+#include "lower/narrow_integers.h"
 #include "rewrite/sweep.h"
 
 namespace graphmill {
@@ -15,7 +17,9 @@ using namespace to_coreml;
 
 Target target_of(const Context& context) { return coreml::parse_target(context.flags.text("target")); }
 
-Forms forms_for(const Context& context) { return {target_of(context), context.flags.text("precision") == "float16"}; }
+MilConverters converters_for(const Context& context) {
+  return {target_of(context), context.flags.text("precision") == "float16"};
+}
 
 int64_t integer_bound(const Context& context) {
   const int64_t bound = context.flags.integer("integer-bound");
@@ -25,9 +29,9 @@ int64_t integer_bound(const Context& context) {
 
 Legality legality_for(const Context& context) {
   integer_bound(context);
-  const auto forms = std::make_shared<const Forms>(forms_for(context));
-  return {.objection = [forms](const Op& op) { return forms->objection(op); },
-          .lower = [forms](Rewriter& op) { return forms->lower(op); }};
+  const auto converters = std::make_shared<const MilConverters>(converters_for(context));
+  return {.objection = [converters](const Op& op) { return converters->objection(op); },
+          .lower = [converters](Rewriter& op) { return converters->lower(op); }};
 }
 
 bool make_legal(Program& program, const Legality& legality, const Settings& options, const Context& context) {
@@ -35,11 +39,11 @@ bool make_legal(Program& program, const Legality& legality, const Settings& opti
   bool changed = adapt_to_apps(program, context);
   changed |= bound_dimensions(program, context.log);
   changed |= remove_debug_ops(program, options.flag("debug_outputs"), context);
-  changed |= unpack_known_lists(program);
+  changed |= lowering::unpack_known_lists(program);
   changed |= remove_dead_code(program);
   changed |= legalise(program, legality);
   changed |= start_lists_at_one(program);
-  changed |= wrap_narrow_integers(program, Ranges(program, bound));
+  changed |= lowering::wrap_narrow_integers(program, Ranges(program, bound));
   check_integers_fit(program, bound, context.log);
   changed |= guard_indices(program, Ranges(program, bound), target_of(context));
   changed |= remove_dead_code(program);
@@ -64,7 +68,7 @@ Backend program_backend() {
       .legalise_options = {{"debug_outputs", false, "Make outputs of the values that debug ops watch"}},
       .passes = {"legalise", "cleanup", "add_fp16_cast", "cleanup"},
       .write = [](const Program& program, const Path& output,
-                  const Context& context) { write_package(program, forms_for(context), output, context); },
+                  const Context& context) { write_package(program, converters_for(context), output, context); },
   };
 }
 

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "backends/coreml/program/forms.h"
+#include "lower/indexing.h"
 #include "ops/algebra.h"
 #include "ops/indexing.h"
 #include "ops/layout.h"
@@ -17,14 +17,6 @@ namespace graphmill::to_coreml {
 namespace {
 
 using Defs = std::vector<const OpDef*>;
-
-bool is_narrow(DType dtype) { return is_integer(dtype) && bit_width(dtype) < 32; }
-
-Expr wrapped_into(const Expr& wide, DType dtype) {
-  const int64_t period = int64_t{1} << bit_width(dtype);
-  const Expr turns = ops::floor_div(is_unsigned(dtype) ? wide : wide + period / 2, period);
-  return cast_to(wide - turns * period, dtype);
-}
 
 /// Finds where storing integers in 32 bits could change a result. A value that does not fit is held as the nearest
 /// int32. That does no harm while it is only moved, ordered or compared with smaller ones, as with the end of an open
@@ -125,18 +117,6 @@ bool is_guarded(const Op& op) {
 
 }  // namespace
 
-bool wrap_narrow_integers(Program& program, const Ranges& ranges) {
-  return rewrite_each(program, [&](Rewriter& op) -> Exprs {
-    if (op->result_count() != 1 || !is_narrow(op->result().dtype()) || !ranges.may_wrap(op->result())) return {};
-    Exprs operands = op.operands();
-    for (Expr& operand : operands) {
-      if (operand && (op->is(ops::cast) || operand.dtype() == op->dtype())) operand = cast_to(operand, DType::Int64);
-    }
-    const Expr exact = op->is(ops::cast) ? operands[0] : op.build(op->def(), operands, op->attributes());
-    return wrapped_into(exact, op->result().dtype());
-  });
-}
-
 void check_integers_fit(const Program& program, int64_t integer_bound, const Log& log) {
   if (OverflowSearch(program, std::max<int64_t>(integer_bound, INT32_MAX)).first_problem().empty()) return;
   const std::string problem = OverflowSearch(program, integer_bound).first_problem();
@@ -159,23 +139,10 @@ bool guard_indices(Program& program, const Ranges& ranges, Target target) {
     if (target < Target::IOS17 || !contains(indexing, &op->def())) return {};
     const Value* indices = op->operand("indices");
     if (ranges.of(*indices).min >= 0 || guarded.contains(indices) || is_guarded(*op)) return {};
-    const Exprs results = with_indices_from_front(op);
+    const Exprs results = lowering::count_indices_from_front(op);
     if (const Op* rebuilt = results[0]->producer()) guarded.insert(rebuilt->operand("indices"));
     return results;
   });
-}
-
-Exprs with_indices_from_front(Rewriter& op) {
-  const Expr indices = cast_to(op["indices"], DType::Int64);
-  const bool is_nd = op->is(ops::scatter_nd);
-  const Shape lengths = is_nd ? sublist(op->shape(), 0, indices.dim(-1).value()) : Shape{op->shape()[op->axis()]};
-  for (std::size_t i = 0; const int64_t index : op->is_constant("indices") ? op->ints("indices") : Ints()) {
-    const Dim& length = lengths.at(i++ % lengths.size());
-    require(!length.is_constant() || index >= -length.value(), "the index {} is out of range for {}", index,
-            op->type());
-  }
-  const Expr sizes = is_nd ? shape_value(op, lengths) : size_value(op, lengths[0]);
-  return op.rebuild({{"indices", ops::select(indices < 0, indices + sizes, indices)}});
 }
 
 }  // namespace graphmill::to_coreml

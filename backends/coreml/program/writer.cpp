@@ -46,9 +46,10 @@ mil::Argument::Binding& add_binding(mil::Operation& operation, std::string_view 
 /// Writes the one function of a package. Constants all go to its outermost block, each before the first op to read it.
 class FunctionWriter {
  public:
-  FunctionWriter(const Forms& forms, UniqueNames& names, coreml::WeightFile& weights, mil::Function& function)
-      : forms_(&forms), names_(&names), weights_(&weights), function_(&function) {
-    function.set_opset(coreml::opset_name(forms.target()));
+  FunctionWriter(const MilConverters& converters, UniqueNames& names, coreml::WeightFile& weights,
+                 mil::Function& function)
+      : converters_(&converters), names_(&names), weights_(&weights), function_(&function) {
+    function.set_opset(coreml::opset_name(converters.target()));
     top_ = block_ = &(*function.mutable_block_specializations())[function.opset()];
   }
 
@@ -104,13 +105,13 @@ class FunctionWriter {
     append(*top_, message);
   }
 
-  mil::Value literal_message(const Call::Item& item) {
+  mil::Value literal_message(const MilCall::Item& item) {
     const auto* text = std::get_if<std::string>(&item);
-    return text ? text_message(*text) : constant_message(std::get<Constant>(item), forms_->target(), *weights_);
+    return text ? text_message(*text) : constant_message(std::get<Constant>(item), converters_->target(), *weights_);
   }
 
   /// Equal parameters share one constant.
-  std::string literal(const Call::Item& item) {
+  std::string literal(const MilCall::Item& item) {
     mil::Value message = literal_message(item);
     std::string& name = literals_[message.SerializeAsString()];
     if (name.empty()) add_const(name = fresh_name("const"), std::move(message));
@@ -125,7 +126,7 @@ class FunctionWriter {
       // An integer that does not fit is only ever compared or clamped: see integers.h.
       const Constant data =
           deferred::cast(*value.constant(), dtype, is_float(dtype) ? Overflow::Refuse : Overflow::Saturate);
-      add_const(variable.name, constant_message(data, forms_->target(), *weights_));
+      add_const(variable.name, constant_message(data, converters_->target(), *weights_));
     }
     return variable;
   }
@@ -148,10 +149,10 @@ class FunctionWriter {
   /// Lets the op that computes an output give it its name, which saves an `identity`.
   void offer_name(const Feature& output) {
     const Value* value = output.value;
-    while (value->producer() && forms_->call_for(*value->producer()).type.empty())
+    while (value->producer() && converters_->call_for(*value->producer()).type.empty())
       value = value->producer()->operand(0);
     if (!value->producer()) return;
-    const DType dtype = forms_->call_for(*value->producer()).result_type.value_or(stored_type(value->dtype()));
+    const DType dtype = converters_->call_for(*value->producer()).result_type.value_or(stored_type(value->dtype()));
     if (look_alike(value->type().with_dtype(dtype), output.type)) offered_names_.try_emplace(value, output.name);
   }
 
@@ -164,7 +165,7 @@ class FunctionWriter {
   void write_op(const Op& op) {
     at([&] { return op.place(); },
        [&] {
-         const Call call = forms_->call_for(op);
+         const MilCall call = converters_->call_for(op);
          if (call.type.empty()) {
            variables_[&op.result()] = read(*op.operand(0));
            return;
@@ -175,19 +176,19 @@ class FunctionWriter {
          });
          mil::Operation message = operation(call.type, results);
          for (const auto& [parameter, items] : call.arguments) {
-           for (const Call::Item& item : items) bind(message, parameter, item, call.binding);
+           for (const MilCall::Item& item : items) bind(message, parameter, item, call.binding);
          }
          write_blocks(op, message);
          add(message);
        });
   }
 
-  void bind(mil::Operation& message, std::string_view parameter, const Call::Item& item, Call::Binding binding) {
-    if (const auto* operand = std::get_if<Call::Read>(&item)) {
+  void bind(mil::Operation& message, std::string_view parameter, const MilCall::Item& item, MilCall::Binding binding) {
+    if (const auto* operand = std::get_if<MilCall::Read>(&item)) {
       add_binding(message, parameter).set_name(read(*operand->value, operand->dtype).name);
-    } else if (binding == Call::Binding::ByName) {
+    } else if (binding == MilCall::Binding::ByName) {
       add_binding(message, parameter).set_name(literal(item));
-    } else if (binding == Call::Binding::ByValue) {
+    } else if (binding == MilCall::Binding::ByValue) {
       *add_binding(message, parameter).mutable_value() = literal_message(item);
     } else {
       (*message.mutable_attributes())[std::string(parameter)] = literal_message(item);
@@ -230,7 +231,7 @@ class FunctionWriter {
     block_->add_outputs(variable.name);
   }
 
-  const Forms* forms_;
+  const MilConverters* converters_;
   UniqueNames* names_;
   coreml::WeightFile* weights_;
   mil::Function* function_;
@@ -246,16 +247,18 @@ class FunctionWriter {
 
 }  // namespace
 
-void write_package(const Program& program, const Forms& forms, const Path& package, const Context& context) {
+void write_package(const Program& program, const MilConverters& converters, const Path& package,
+                   const Context& context) {
   check_interface(program);
   UniqueNames names;
-  const Interface interface = interface_of(program, forms.target(), names, context.log);
+  const Interface interface = interface_of(program, converters.target(), names, context.log);
   spec::Model model;
-  model.set_specificationversion(static_cast<int>(forms.target()));
-  *model.mutable_description() = description_message(interface, flexibility_of(program, forms.target(), context.log));
+  model.set_specificationversion(static_cast<int>(converters.target()));
+  *model.mutable_description() =
+      description_message(interface, flexibility_of(program, converters.target(), context.log));
   model.mutable_mlprogram()->set_version(1);
   coreml::WeightFile weights;
-  FunctionWriter(forms, names, weights, (*model.mutable_mlprogram()->mutable_functions())["main"])
+  FunctionWriter(converters, names, weights, (*model.mutable_mlprogram()->mutable_functions())["main"])
       .write(program, interface);
   describe_for_apps(model, program, names);
   coreml::write_package(package, serialised(model), weights);

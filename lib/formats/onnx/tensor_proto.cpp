@@ -57,6 +57,8 @@ DType dtype_from_onnx(int64_t code) {
        lower_case(Proto::DataType_Name(static_cast<Proto::DataType>(code))));
 }
 
+bool is_onnx_dtype(DType dtype) { return std::ranges::find(codes, dtype, &Code::first) != codes.end(); }
+
 int dtype_to_onnx(DType dtype) {
   const auto* found = std::ranges::find(codes, dtype, &Code::first);
   require(found != codes.end(), "ONNX has no element type {}", dtype);

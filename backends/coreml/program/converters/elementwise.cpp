@@ -1,0 +1,101 @@
+#include "lower/elementwise.h"
+#include "backends/coreml/program/converters.h"
+#include "lower/non_negative.h"
+#include "lower/widen.h"
+#include "ops/activation.h"
+#include "ops/algebra.h"
+
+namespace graphmill::to_coreml {
+namespace {
+
+using namespace lowering;
+
+void convert_float_op(MilCall& call) {
+  call.need_floats();
+  call.pass_all();
+  for (const auto& [name, value] : call->attributes()) call.set(name, value);
+}
+
+void convert_numeric_op(MilCall& call) {
+  call.need_numbers();
+  call.pass_all();
+}
+
+void convert_cast(MilCall& call) {
+  const DType from = call->dtype();
+  const DType to = call->result().dtype();
+  object_unless(!call->flag("saturate"), "Core ML's casts do not saturate");
+  object_unless(!is_float(to) || bit_width(to) >= 16 || holds_all_of(to, from), "Core ML cannot round to {}", to);
+  call.pass("x");
+  call.set("dtype", stored_type(to));
+  if (stored_type(from) == stored_type(to)) call.type.clear();
+}
+
+void convert_clip(MilCall& call) {
+  call.need_floats();
+  object_unless(call->has("alpha") && call->has("beta") && call->real("alpha") < call->real("beta"),
+                "Core ML needs a lower bound below an upper one");
+  call.pass("x");
+  call.set("alpha", call->real("alpha"));
+  call.set("beta", call->real("beta"));
+}
+
+/// The decompositions of the divisions work on magnitudes, so those must count.
+bool has_non_negative_operands(const Op& op) {
+  return std::ranges::all_of(op.operands(), [](const Value* x) { return is_non_negative(*x) || is_magnitude(*x); });
+}
+
+/// Such a type cannot hold the magnitude of its lowest value.
+bool is_narrow_and_signed(const Op& op) {
+  return is_integer(op.dtype()) && !is_unsigned(op.dtype()) && bit_width(op.dtype()) < 32;
+}
+
+bool is_beyond_int32(const Op& op) { return !holds_all_of(DType::Int32, op.dtype()); }
+
+Exprs in_int32(Rewriter& op) { return widen(op, DType::Int32); }
+
+}  // namespace
+
+void add_elementwise_converters(MilConverters& converters) {
+  using namespace ops;
+  converters.add(
+      {ops::floor, ops::ceil, ops::round, ops::sqrt, ops::exp,  ops::erf,   ops::sin,   ops::cos,    ops::tan,
+       ops::asin,  ops::acos, ops::atan,  ops::sinh, ops::cosh, ops::tanh,  ops::atanh, real_div,    relu,
+       relu6,      sigmoid,   silu,       softsign,  gelu,      leaky_relu, elu,        sigmoid_hard},
+      convert_float_op);
+  // On the Neural Engine, softplus drops to 0 from about 10 on.
+  if (!converters.in_float16()) converters.add({softplus}, convert_float_op);
+  converters.add({ops::log, rsqrt, inverse}, [](MilCall& call) {
+    convert_float_op(call);
+    call.set("epsilon", 0.0);
+  });
+  converters.add({ops::abs, sign, square, add, sub, mul, ops::pow, floor_div, maximum, minimum, equal, not_equal, less,
+                  less_equal, greater, greater_equal},
+                 convert_numeric_op);
+  converters.add({logical_not, logical_and, logical_or, logical_xor}, &MilCall::pass_all);
+  converters.add({cast}, convert_cast);
+  converters.add({clip}, convert_clip);
+  converters.add({mod}, [](MilCall& call) {
+    object_unless(has_non_negative_operands(*call), "the sign of Core ML's remainder differs between devices");
+    call.pass_all();
+  });
+  // Core ML takes the shape of a `select` from its two choices alone.
+  converters.add({ops::select}, [](MilCall& call) {
+    object_unless(!is_broadcast_by_condition(*call), "Core ML needs choices as large as the condition");
+    call.pass_all();
+  });
+
+  LoweringTable& lowerings = converters.lowerings;
+  lowerings.add({equal, not_equal, less, less_equal, greater, greater_equal}, widen_bools);
+  lowerings.add_if({mod, trunc_mod, trunc_div}, is_narrow_and_signed, in_int32);
+  lowerings.add({mod}, mod_by_trunc_mod);
+  lowerings.add_if({trunc_div}, has_non_negative_operands, [](Rewriter& op) { return floor_div(op["x"], op["y"]); });
+  lowerings.add_if({trunc_mod}, has_non_negative_operands, [](Rewriter& op) { return mod(op["x"], op["y"]); });
+  lowerings.add_if({bitwise_and, bitwise_or, bitwise_xor}, is_beyond_int32, in_int32);
+  lowerings.add({is_inf}, is_inf_by_comparison);
+  lowerings.add({ops::select}, broadcast_choice);
+  lowerings.add({bitcast}, integer_bitcast_as_cast);
+  lowerings.add({prelu}, prelu_by_slopes);  // Core ML's own is known to fail in float16
+}
+
+}  // namespace graphmill::to_coreml

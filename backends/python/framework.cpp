@@ -1,0 +1,37 @@
+#include "backends/python/framework.h"
+
+#include "backends/python/legality.h"
+#include "backends/python/package.h"
+#include "backends/python/rule_context.h"
+
+namespace graphmill::python {
+
+Rule::Rule(const char* pattern) : write([pattern](RuleContext& op) { return op(pattern); }) {}
+
+Code Framework::say(std::string_view pattern, const Codes& pieces) const {
+  return expand(pattern, [&, next = std::size_t{0}](std::string_view key) mutable {
+    return key.empty() ? pieces.at(next++) : Code(words.at(key));
+  });
+}
+
+Code Framework::dtype(DType dtype) const {
+  object_unless(dtypes.contains(dtype), "{} has no {} tensors", words.at("title"), dtype);
+  return fmt::format("{}.{}", words.at("lib"), dtypes.at(dtype));
+}
+
+Backend code_backend(const std::string& name, std::string description, Framework (*framework)()) {
+  return {
+      .name = name,
+      .description = std::move(description),
+      .extension = "_" + name,
+      .legality = [framework](const Context&) { return legality_of(framework()); },
+      .passes = {"legalise", "cleanup", "add_fp16_cast", "cleanup"},
+      // A model that may be trained keeps its layers and its weights apart.
+      .skips = {"fuse_conv_batchnorm", "fuse_linear_batchnorm", "fuse_conv_scale", "fuse_linear_scale",
+                "const_deduplication"},
+      .write = [framework](const Program& program, const Path& folder,
+                           const Context&) { write_package(program, framework(), folder); },
+  };
+}
+
+}  // namespace graphmill::python

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ir/rewriter.h"
+
+namespace graphmill::lowering {
+
+/// layer_norm(x, gamma, beta)  =>  layer_norm(x) * gamma + beta
+Exprs separate_affine(Rewriter& op);
+/// The same for `group_norm`, with a batch norm that normalises nothing: it scales and shifts the channels in one op.
+Exprs separate_affine_as_batch_norm(Rewriter& op);
+
+}  // namespace graphmill::lowering

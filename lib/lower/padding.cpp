@@ -1,0 +1,36 @@
+#include "lower/padding.h"
+
+#include "lower/non_negative.h"
+#include "ops/algebra.h"
+#include "ops/layout.h"
+#include "ops/shaping.h"
+
+namespace graphmill::lowering {
+
+Exprs crop_then_pad(Rewriter& op) {
+  if (op->is_constant("pad") || is_non_negative(*op["pad"])) return {};
+  const Expr amounts = cast_to(op["pad"], DType::Int64);
+  const Expr cuts = ops::minimum(amounts, 0);
+  const Expr kept = ops::slice_by_index(op["x"], -sliced(cuts, 0, 0, to_the_end, 2),
+                                        ops::shape(op["x"]) + sliced(cuts, 0, 1, to_the_end, 2));
+  return op.rebuild({{"x", kept}, {"pad", ops::maximum(amounts, 0)}});
+}
+
+Exprs pad_by_gathers(Rewriter& op) {
+  if (op->text("mode") != "constant" || op->is_constant("pad")) return {};
+  const Expr amounts = cast_to(op["pad"], DType::Int64);
+  const Shape known = amounts->elements();
+  Expr x = op["x"];
+  for (const int64_t axis : iota(0, x.rank())) {
+    if (known[2 * axis] == 0 && known[2 * axis + 1] == 0) continue;
+    const Expr size = size_value(op, x.dim(axis));
+    const Expr place = ops::range_1d(-gathered(amounts, 2 * axis, 0), size + gathered(amounts, 2 * axis + 1, 0), 1);
+    Ints one_more(known.size(), 0);
+    one_more[2 * axis + 1] = 1;
+    x = gathered(ops::pad(x, one_more, op["constant_val"]), ops::select(place < 0, size, ops::minimum(place, size)),
+                 axis);
+  }
+  return x;
+}
+
+}  // namespace graphmill::lowering
