@@ -12,10 +12,10 @@ add_subdirectory(proto)
 
 # From the bottom up: a folder may include only what it names here.
 graphmill_layer(lib/support PUBLIC fmt::fmt unordered_dense::unordered_dense
-                PRIVATE absl::strings reproc++ simdutf::simdutf spdlog::spdlog_header_only TBB::tbb ${GRAPHMILL_XXHASH} ${CMAKE_DL_LIBS})
+                PRIVATE absl::strings reproc++ simdutf::simdutf spdlog::spdlog TBB::tbb ${GRAPHMILL_XXHASH} ${CMAKE_DL_LIBS})
 graphmill_layer(lib/tensor OPTIMISED PUBLIC lib_support PRIVATE hwy::hwy)
 graphmill_layer(lib/ir PUBLIC lib_tensor)
-graphmill_layer(lib/formats PUBLIC lib_ir PRIVATE nlohmann_json::nlohmann_json ONNX::onnx ZLIB::ZLIB events_proto absl::crc32c
+graphmill_layer(lib/formats PUBLIC lib_ir PRIVATE re2::re2 nlohmann_json::nlohmann_json ONNX::onnx ZLIB::ZLIB events_proto absl::crc32c
                 absl::strings simdutf::simdutf)
 graphmill_layer(lib/ops PUBLIC lib_ir)
 graphmill_layer(lib/eval PUBLIC lib_ops)

@@ -20,7 +20,7 @@ dependencies:
   - re2
   - reproc-cpp
   - simdutf
-  - spdlog
+  - spdlog>=1.17
   - tbb-devel
   - unordered_dense
   - xxhash

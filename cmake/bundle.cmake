@@ -18,8 +18,7 @@ if(CMAKE_HOST_LINUX) # conda's compilers also write the environment into the sea
 endif()
 
 # Each package that gave a library, or headers that were compiled in, has its licence in conda's cache.
-list(APPEND shipped "\"include/CLI/CLI.hpp\"" "\"include/nlohmann/json.hpp\"" "\"include/ankerl/unordered_dense.h\""
-     "\"include/spdlog/logger.h\"")
+list(APPEND shipped "\"include/CLI/CLI.hpp\"" "\"include/nlohmann/json.hpp\"" "\"include/ankerl/unordered_dense.h\"")
 file(GLOB records "${environment}/conda-meta/*.json")
 if(NOT records)
   message(WARNING "${environment} is no conda environment, so the bundled libraries' licences are not installed")

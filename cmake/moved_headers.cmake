@@ -9,7 +9,7 @@ set(moved_headers
   convert/verify/verifier.h=verify/differential_test.h
   convert/verify/verify.h=convert/check.h
   eval/departure.h=verify/divergence.h
-  formats/app_features.h=formats/json/ports.h
+  formats/app_features.h=formats/json/port_metadata.h
   formats/coreml_target.h=formats/coreml/target.h
   formats/data_set.h=formats/tensors/data_set.h
   formats/event_file.h=formats/tensorboard/event_file.h

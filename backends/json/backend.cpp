@@ -1,10 +1,13 @@
 #include "convert/backend.h"
 
+#include "convert/overwrite.h"
 #include "formats/json/attributes.h"
 #include "formats/json/graph.h"
 #include "formats/tensors/safetensors.h"
 #include "support/hash_map.h"
 #include "support/text.h"
+#include "support/unique_names.h"
+#include "tensor/constant_pool.h"
 
 namespace graphmill {
 namespace {
@@ -44,30 +47,64 @@ void set_unless_empty(Json& object, std::string_view key, const Json& value) {
   if (!value.empty()) object.set(key, value);
 }
 
-class Writer {
- public:
-  void write(const Program& program, const Path& path) {
-    Json graph = Json::object().set("graphmill", json_graph_version);
-    Json metadata = Json::object();
-    for (const auto& [key, value] : program.metadata) metadata.set(key, value);
-    set_unless_empty(graph, "metadata", metadata);
-    set_unless_empty(graph, "dims", symbols_json(program));
-    graph.set("inputs", map(program.inputs(), [&](const Value* input) { return input_json(*input); }));
+template <class Port>
+Json ports_json(const std::map<std::string, Port>& ports) {
+  Json object = Json::object();
+  for (const auto& [name, port] : ports) object.set(name, to_json(port.attributes()));
+  return object;
+}
 
-    Json constants = Json::object();
-    for (const Value* value : program.constants()) {
-      if (!is_literal(*value)) constants.set(id_of(*value), constant_json(*value));
+void add_ports(Json& function, const Ports& ports) {
+  Json states = Json::object();
+  for (const auto& [input, output] : ports.states) states.set(input, output);
+  set_unless_empty(function, "images", ports_json(ports.images));
+  set_unless_empty(function, "classifiers", ports_json(ports.classifiers));
+  set_unless_empty(function, "states", states);
+}
+
+/// The safetensors file beside a graph, which all its functions share.
+class WeightsFile {
+ public:
+  WeightsFile(const Path& graph, bool shares) : path_(Path(graph) += ".safetensors"), pool_(shares) {}
+
+  /// Gives the key that it is stored under.
+  std::string store(const std::string& name, const Constant& constant) {
+    return pool_.intern(constant, [&] { return constants_.emplace(keys_.claim(name), constant).first->first; });
+  }
+
+  void name_in(Json& graph) const {
+    if (!constants_.empty()) graph.set("weights", path_.filename().string());
+  }
+
+  void write() const {
+    if (!constants_.empty()) write_safetensors(path_, constants_);
+  }
+
+ private:
+  Path path_;
+  ConstantPool<std::string> pool_;
+  UniqueNames keys_;
+  NamedConstants constants_;
+};
+
+class FunctionWriter {
+ public:
+  FunctionWriter(const Program& program, WeightsFile& weights) : program_(&program), weights_(&weights) {}
+
+  void add_inputs(Json& function) {
+    set_unless_empty(function, "dims", symbols_json(*program_));
+    function.set("inputs", map(program_->inputs(), [&](const Value* input) { return input_json(*input); }));
+    for (const Value* value : program_->constants()) {
+      if (!is_literal(*value)) constants_.set(id_of(*value), constant_json(*value));
     }
-    const Path weights_path = Path(path) += ".safetensors";
-    if (!weights_.empty()) {
-      write_safetensors(weights_path, weights_);
-      graph.set("weights", weights_path.filename().string());
-    }
-    set_unless_empty(graph, "constants", constants);
-    graph.set("ops", ops_json(program.body()));
-    graph.set("outputs", map(program.outputs(), [&](const Program::Output& output) { return output_json(output); }));
-    set_unless_empty(graph, "names", true_names_);
-    write_file(path, graph.dump());
+  }
+
+  void add_body(Json& function) {
+    set_unless_empty(function, "constants", constants_);
+    function.set("ops", ops_json(program_->body()));
+    function.set("outputs", map(program_->outputs(), [&](const auto& output) { return output_json(output); }));
+    add_ports(function, program_->ports);
+    set_unless_empty(function, "names", true_names_);
   }
 
  private:
@@ -116,7 +153,8 @@ class Writer {
       object = tensor_json(value.constant()->load());
     } else {
       add_type(object, value.type());
-      weights_.emplace(id_of(value), *value.constant());
+      const std::string key = weights_->store(id_of(value), *value.constant());
+      if (key != id_of(value)) object.set("stored", key);
     }
     if (value.weight_name != value.name) object.set("weight_name", value.weight_name);
     return object;
@@ -166,12 +204,42 @@ class Writer {
     return ops;
   }
 
+  const Program* program_;
+  WeightsFile* weights_;
+  Json constants_ = Json::object();
   HashMap<const Value*, std::string> ids_;
   HashSet<std::string> taken_;
   int64_t numbered_ = 0;
   Json true_names_ = Json::object();
-  NamedConstants weights_;
 };
+
+void write(ModelView model, const Path& path, const Context&) {
+  Json graph = Json::object().set("graphmill", model.is_plain() ? 1 : json_graph_version);
+  Json metadata = Json::object();
+  for (const auto& [key, value] : model.metadata()) metadata.set(key, value);
+  set_unless_empty(graph, "metadata", metadata);
+
+  WeightsFile weights(path, model.size() > 1);
+  if (model.has_named_functions()) {
+    Json functions = Json::object();
+    for (const Program& program : model) {
+      Json function = Json::object();
+      FunctionWriter writer(program, weights);
+      writer.add_inputs(function);
+      writer.add_body(function);
+      functions.set(program.name, function);
+    }
+    weights.name_in(graph);
+    graph.set("functions", functions);
+  } else {
+    FunctionWriter writer(model.front(), weights);
+    writer.add_inputs(graph);
+    weights.name_in(graph);
+    writer.add_body(graph);
+  }
+  weights.write();
+  write_file(path, graph.dump());
+}
 
 }  // namespace
 
@@ -181,7 +249,9 @@ Backend json_backend() {
       .name = "json",
       .description = "A graph in graphmill's JSON format",
       .extension = ".json",
-      .write = [](const Program& program, const Path& output, const Context&) { Writer().write(program, output); },
+      .write = write,
+      .write_model = write,
+      .side_files = [](const Path& output) { return mentioned_side_files(output, ".safetensors"); },
   };
 }
 

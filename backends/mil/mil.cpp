@@ -6,18 +6,22 @@
 namespace graphmill {
 namespace {
 
-void write(const Program& program, const Path& output, const Context&) {
+void write(ModelView model, const Path& output, const Context&) {
   NamedConstants weights;
-  write_file(output, print_program(program, [&](const std::string& key, const Constant& weight) {
-               weights.emplace(key, weight);
-             }));
+  write_file(output,
+             print_model(model, [&](const std::string& key, const Constant& weight) { weights.emplace(key, weight); }));
   if (!weights.empty()) write_safetensors(Path(output) += ".safetensors", weights);
 }
 
 }  // namespace
 
 Backend mil_backend() {
-  return {.name = "mil", .description = "graphmill's own text form", .extension = ".mil", .write = write};
+  return {.name = "mil",
+          .description = "graphmill's own text form",
+          .extension = ".mil",
+          .write = write,
+          .write_model = write,
+          .side_files = [](const Path& output) { return std::vector{Path(output) += ".safetensors"}; }};
 }
 
 }  // namespace graphmill

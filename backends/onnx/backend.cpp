@@ -2,6 +2,7 @@
 
 #include "backends/onnx/lower.h"
 #include "backends/onnx/model.h"
+#include "convert/overwrite.h"
 #include "formats/onnx/model.h"
 
 namespace graphmill {
@@ -48,6 +49,7 @@ Backend onnx_backend() {
       .legality = to_onnx::legality,
       .passes = {"legalise", "cleanup", "add_fp16_cast", "cleanup"},
       .write = to_onnx::write,
+      .side_files = [](const Path& output) { return mentioned_side_files(output, ".data"); },
   };
 }
 

@@ -19,8 +19,8 @@ std::string name_of(const mil::Operation& op) {
 
 }  // namespace
 
-BlockReader::BlockReader(Program& program, Literals literals, Dialect dialect)
-    : builder_(program), literals_(std::move(literals)), dialect_(dialect), scopes_(1) {}
+BlockReader::BlockReader(Program& program, Literals& literals, coreml::Target target)
+    : builder_(program), literals_(&literals), target_(target), scopes_(1) {}
 
 void BlockReader::define(const std::string& name, Binding binding) {
   Value* const* value = std::get_if<Value*>(&binding);
@@ -41,7 +41,7 @@ Value& BlockReader::value(const std::string& name) const {
 }
 
 Binding BlockReader::literal(const mil::Value& value) {
-  auto content = literals_.read(value);
+  auto content = literals_->read(value);
   if (const Constant* constant = std::get_if<Constant>(&content)) return builder_.constant(*constant).get();
   return std::get<Texts>(std::move(content));
 }
@@ -79,7 +79,7 @@ Exprs BlockReader::read_inner(const mil::Block& block, const Exprs& inputs) {
 void BlockReader::read(const mil::Operation& op) {
   if (op.type() == "const") return read_constant(op);
   builder_.set_origin({name_of(op), op.type()});
-  const Node node(builder_, dialect_, parameters(op),
+  const Node node(builder_, target_, parameters(op),
                   map(op.outputs(), [](const mil::NamedValueType& output) { return read_type(output.type()); }),
                   map(op.blocks(), [&](const mil::Block& block) -> Builder::Body {
                     return [this, &block](const Exprs& inputs) { return read_inner(block, inputs); };
@@ -140,7 +140,7 @@ std::vector<Program::Output> BlockReader::outputs(const mil::Block& block) const
     auto& [shown, result] = outputs.emplace_back(name, at("outputs", [&] { return &value(name); }));
     if (!classifier_ || name != classifier_->dictionary_name) continue;
     if (!contains(block.outputs(), result->name)) shown = result->name;
-    mark(builder_.program(), shown, *classifier_);
+    builder_.program().ports.classifiers[shown] = *classifier_;
   }
   return outputs;
 }

@@ -5,7 +5,6 @@
 #include <unordered_map>
 #include <vector>
 
-#include "formats/json/ports.h"
 #include "frontends/coreml/literals.h"
 #include "frontends/coreml/node.h"
 
@@ -19,7 +18,7 @@ namespace graphmill::from_coreml {
 /// Builds the ops of a function's block, and of the blocks inside it.
 class BlockReader {
  public:
-  BlockReader(Program& program, Literals literals, Dialect dialect);
+  BlockReader(Program& program, Literals& literals, coreml::Target target);
 
   void define(const std::string& name, Binding binding);
   /// For a state, what it holds now.
@@ -40,8 +39,8 @@ class BlockReader {
   void define_results(const mil::Operation& op, const Node& node, const Exprs& results);
 
   Builder builder_;
-  Literals literals_;
-  Dialect dialect_;
+  Literals* literals_;
+  coreml::Target target_;
   ImporterTable importers_ = builtin_importers();
   std::vector<std::unordered_map<std::string, Binding>> scopes_;
   std::optional<Classifier> classifier_;

@@ -71,13 +71,17 @@ std::variant<Constant, Texts> Literals::read(const mil::Value& value) {
   require(type.is_fixed(), "a constant cannot have the type {}", type);
   if (!value.has_blobfilevalue()) return Constant(read_tensor(immediate.tensor(), type.dtype(), fixed(type.shape())));
   const mil::Value::BlobFileValue& blob = value.blobfilevalue();
-  return coreml::read_blob(weight_file(blob.filename()), blob.offset(), type.dtype(), fixed(type.shape()));
+  const std::tuple key{blob.filename(), blob.offset(), type.dtype(), fixed(type.shape())};
+  if (!blobs_.contains(key))
+    blobs_.emplace(key,
+                   coreml::read_blob(weight_file(blob.filename()), blob.offset(), type.dtype(), fixed(type.shape())));
+  return blobs_.at(key);
 }
 
 const std::shared_ptr<const InputFile>& Literals::weight_file(const std::string& name) {
   std::shared_ptr<const InputFile>& file = files_[name];
   require(name.starts_with(coreml::model_folder_prefix), "the weight file {} is not in the package", quote(name));
-  if (!file) file = InputFile::open(path_inside(folder_, name.substr(coreml::model_folder_prefix.size())));
+  if (!file) file = InputFile::open(side_file_of(model_file_, name.substr(coreml::model_folder_prefix.size())));
   return file;
 }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <tuple>
 #include <variant>
 
 #include "ir/attribute.h"
@@ -22,8 +23,7 @@ Type read_type(const mil::ValueType& type);
 /// Reads the values that a package spells out or keeps in its weight files, where they stay.
 class Literals {
  public:
-  /// `folder` holds the model message.
-  explicit Literals(Path folder) : folder_(std::move(folder)) {}
+  explicit Literals(Path model_file) : model_file_(std::move(model_file)) {}
 
   /// A list, which only a classifier has, gives the spellings of its strings or integers.
   std::variant<Constant, Texts> read(const mil::Value& value);
@@ -31,8 +31,9 @@ class Literals {
  private:
   const std::shared_ptr<const InputFile>& weight_file(const std::string& name);
 
-  Path folder_;
+  Path model_file_;
   std::map<std::string, std::shared_ptr<const InputFile>> files_;
+  std::map<std::tuple<std::string, std::uint64_t, DType, Ints>, Constant> blobs_;  // functions share them
 };
 
 }  // namespace graphmill::from_coreml

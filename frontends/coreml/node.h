@@ -16,26 +16,22 @@ namespace graphmill::from_coreml {
 /// What a name stands for in a package. The IR has no tensors of strings.
 using Binding = std::variant<Value*, Texts>;
 
-struct Dialect {
-  coreml::Target target;
-  /// Whether what Core ML leaves undefined should fail when it runs, rather than do the obvious thing.
-  bool is_strict;
-};
-
 /// An op of a package while it is imported. An error thrown meanwhile gets its place put before it.
 class Node {
  public:
   using Parameters = std::map<std::string, std::vector<Binding>, std::less<>>;
 
-  Node(Builder& builder, Dialect dialect, Parameters parameters, Types declared, std::vector<Builder::Body> blocks)
+  Node(Builder& builder, coreml::Target target, Parameters parameters, Types declared,
+       std::vector<Builder::Body> blocks)
       : builder_(&builder),
-        dialect_(dialect),
+        target_(target),
         parameters_(std::move(parameters)),
         declared_(std::move(declared)),
         blocks_(std::move(blocks)) {}
 
   Builder& builder() const { return *builder_; }
-  const Dialect& dialect() const { return dialect_; }
+  /// The version of the op set that the package uses.
+  coreml::Target target() const { return target_; }
   /// The type that the package gives a result. The importer's result is cast to its element type.
   const Type& declared(std::size_t result = 0) const;
   std::size_t result_count() const { return declared_.size(); }
@@ -69,7 +65,7 @@ class Node {
 
  private:
   Builder* builder_;
-  Dialect dialect_;
+  coreml::Target target_;
   Parameters parameters_;
   Types declared_;
   std::vector<Builder::Body> blocks_;

@@ -15,20 +15,22 @@ bool recognises(const Path& model, std::string_view head) {
   return (starts_as_json && has_our_key) || lower_case(model.extension().string()) == ".json";
 }
 
-Program load(const Path& model, InputShapes& shapes, const Context& context) {
+NamedConstants read_weights(const JsonNode& graph, const Path& model, const ImportContext& context) {
+  const auto name = graph.find("weights");
+  if (!name) return {};
+  const std::string relative = name->string();
+  const Path file = name->blame([&] { return side_file_of(model, relative); });
+  context.note_side_file(file);
+  return name->blame([&] { return read_safetensors(file); });
+}
+
+Model load(const Path& model, InputShapes& shapes, const ImportContext& context) {
   const JsonNode graph = JsonNode::read(model, ExitStatus::BadModel);
   const auto version = graph.find("graphmill");
-  if (!version)
-    graph.fail("this is not a graph: it lacks \"graphmill\": {} (docs/reference/json-graphs.md)", json_graph_version);
-  if (version->integer() != json_graph_version) {
-    version->fail("this release reads version {} of the format, not {}", json_graph_version, version->integer());
-  }
-  const auto name = graph.find("weights");
-  if (!name) return from_json::read_graph(graph, {}, context.ops, shapes);
-  const std::string relative = name->string();
-  const Path file = name->blame([&] { return path_inside(model.parent_path(), relative); });
-  context.note_side_file(file);
-  return from_json::read_graph(graph, name->blame([&] { return read_safetensors(file); }), context.ops, shapes);
+  if (!version) graph.fail("this is not a graph: it lacks \"graphmill\": 1 (docs/reference/json-graphs.md)");
+  if (version->integer() < 1 || version->integer() > json_graph_version)
+    version->fail("this release reads versions 1 to {} of the format, not {}", json_graph_version, version->integer());
+  return from_json::read_graph(graph, read_weights(graph, model, context), shapes, context);
 }
 
 }  // namespace

@@ -55,13 +55,29 @@ std::vector<std::optional<JsonNode>> operand_nodes(const JsonNode& op, const OpD
   return nodes;
 }
 
+template <class Port>
+void read_ports(const JsonNode& function, std::string_view key, std::map<std::string, Port>& ports) {
+  for (const JsonNode& entry : members_of(function, key)) {
+    const Attributes fields = read_attributes(entry);
+    ports[entry.key()] = entry.blame([&] { return Port::from(fields); });
+  }
+}
+
+Ports read_ports(const JsonNode& function) {
+  Ports ports;
+  read_ports(function, "images", ports.images);
+  read_ports(function, "classifiers", ports.classifiers);
+  for (const JsonNode& entry : members_of(function, "states")) ports.states.push_back({entry.key(), entry.string()});
+  return ports;
+}
+
+/// Reads one function.
 class Reader {
  public:
   Reader(const NamedConstants& weights, const OpTable& ops, InputShapes& shapes)
       : weights_(weights), ops_(ops), shapes_(shapes) {}
 
   Program read(const JsonNode& graph) && {
-    for (const JsonNode& entry : members_of(graph, "metadata")) program_.metadata[entry.key()] = entry.text();
     for (const JsonNode& entry : members_of(graph, "names")) true_names_[entry.key()] = entry.string();
     for (const JsonNode& entry : members_of(graph, "dims")) symbols_[entry.key()] = read_symbol(entry);
     const Outline outline(graph);
@@ -75,6 +91,7 @@ class Reader {
     }
     for (const Outline::Step& step : outline.steps) add_op(step);
     set_outputs(graph["outputs"]);
+    program_.ports = read_ports(graph);
     return std::move(program_);
   }
 
@@ -114,8 +131,8 @@ class Reader {
   }
 
   Constant stored_constant(const JsonNode& node) const {
-    node.check_keys({"dtype", "shape", "values", "weight_name"});
-    const auto stored = weights_.find(node.key());
+    node.check_keys({"dtype", "shape", "values", "weight_name", "stored"});
+    const auto stored = weights_.find(node.find("stored") ? node["stored"].string() : node.key());
     if (stored == weights_.end()) node.fail("it has no \"values\", and there is no weights file that holds it");
     const Type found(stored->second.dtype(), to_shape(stored->second.shape()));
     const Type declared = read_type(node, [](const std::string&) { return Dim::unknown(); });
@@ -251,9 +268,26 @@ class Reader {
 
 }  // namespace
 
-Program read_graph(const JsonNode& graph, const NamedConstants& weights, const OpTable& ops, InputShapes& shapes) {
-  graph.check_keys({"graphmill", "metadata", "dims", "inputs", "weights", "constants", "ops", "outputs", "names"});
-  return Reader(weights, ops, shapes).read(graph);
+Model read_graph(const JsonNode& graph, const NamedConstants& weights, InputShapes& shapes,
+                 const ImportContext& context) {
+  const Texts of_a_model{"graphmill", "metadata", "weights", "functions"};
+  const Texts of_a_function{"dims",   "inputs",      "constants", "ops",  "outputs",
+                            "images", "classifiers", "states",    "names"};
+  const auto functions = graph.find("functions");
+  graph.check_keys(functions ? of_a_model : joined(of_a_model, of_a_function));
+
+  Model model;
+  if (!functions) model = Reader(weights, context.ops, shapes).read(graph);
+  if (functions && functions->members().empty()) functions->fail("expected at least one function");
+  for (const JsonNode& function : members_of(graph, "functions")) {
+    if (!context.wants(function.key())) continue;
+    function.check_keys(of_a_function);
+    model.functions.emplace_back(Reader(weights, context.ops, shapes).read(function)).name = function.key();
+  }
+  for (Program& function : model.functions) {
+    for (const JsonNode& entry : members_of(graph, "metadata")) function.metadata[entry.key()] = entry.text();
+  }
+  return model;
 }
 
 }  // namespace graphmill::from_json

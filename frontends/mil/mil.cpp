@@ -7,12 +7,12 @@
 namespace graphmill {
 namespace {
 
-Program load(const Path& model, InputShapes& shapes, const Context& context) {
+Model load(const Path& model, InputShapes& shapes, const ImportContext& context) {
   const Path weights_file = Path(model) += ".safetensors";
   std::optional<NamedConstants> weights;
   const auto fetch = [&](const std::string& key, const Type&) {
     if (!weights) {
-      context.note_side_file(weights_file);
+      context.note_side_file(side_file_of(model, weights_file.filename().string()));
       weights = read_safetensors(weights_file);
     }
     require(weights->contains(key), "{} has no tensor {}", weights_file.string(), quote(key));
@@ -21,7 +21,7 @@ Program load(const Path& model, InputShapes& shapes, const Context& context) {
   const auto add_input = [&](Program& program, const std::string& name, const Type& type) -> Value& {
     return shapes.add_input(program, name, type);
   };
-  return parse_program({read_text_file(model), model.string(), context.ops, fetch, add_input});
+  return parse_model({read_text_file(model), model.string(), context.ops, fetch, add_input, context.wants});
 }
 
 }  // namespace

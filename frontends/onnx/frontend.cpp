@@ -5,6 +5,7 @@
 #include "frontends/onnx/scope.h"
 #include "frontends/onnx/serialisation.h"
 #include "import/foreign_files.h"
+#include "support/hash_map.h"
 #include "support/text.h"
 
 namespace graphmill {
@@ -40,22 +41,47 @@ void take_declared_rank(Program& program, Value& output, const Type& declared) {
   output.set_type(program.with_fresh_symbols(Type(output.dtype(), unknown_shape(declared.rank()))));
 }
 
-Program load(const Path& path, InputShapes& shapes, const Context& context) {
+/// From IR version 4, an input's initialiser is only its default. It stays an input if the user names it.
+void settle_defaults(onnx::ModelProto& model, const InputShapes& shapes, const Log& log) {
+  constexpr int first_with_defaults = 4;
+  if (model.ir_version() < first_with_defaults) return;
+  HashSet<std::string_view> inputs;
+  for (const onnx::ValueInfoProto& input : model.graph().input()) inputs.insert(input.name());
+  auto& initialisers = *model.mutable_graph()->mutable_initializer();
+  const auto is_default = [&](const onnx::TensorProto& tensor) { return inputs.contains(tensor.name()); };
+  const auto is_overridden = [&](const onnx::TensorProto& tensor) {
+    return is_default(tensor) && shapes.is_named(tensor.name());
+  };
+  initialisers.erase(std::remove_if(initialisers.begin(), initialisers.end(), is_overridden), initialisers.end());
+  const auto frozen = std::find_if(initialisers.begin(), initialisers.end(), is_default);
+  if (frozen == initialisers.end()) return;
+  const auto others = std::count_if(frozen + 1, initialisers.end(), is_default);
+  log.info("the input {}{} fixed at its default; to keep it, give --input {}={}", quote(frozen->name()),
+           others > 0 ? fmt::format(", like {} more, is", others) : " is", printable(frozen->name()),
+           fmt::join(frozen->dims(), ","));
+}
+
+Program load(const Path& path, InputShapes& shapes, const ImportContext& context) {
   refuse_foreign_file(path, "an ONNX model");
   const auto file = InputFile::open(path);
   google::protobuf::Arena arena;
   auto& model = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
   parse_model(*file, model);
+  settle_defaults(model, shapes, context.log);
   const onnx::GraphProto& graph = model.graph();
 
   Program program;
   Import import(program, context.ops, model, file);
   program.metadata = metadata_of(model, import.opsets);
+  import.weights.on_open = context.note_side_file;
+  const auto fed = fed_inputs(graph);
+  const Types types = map(fed, [](const onnx::ValueInfoProto* input) {
+    return at("the input " + quote(input->name()), [&] { return type_from_onnx(input->type()); });
+  });
+  shapes.take_names_as_hints(types);
   Exprs inputs;
-  for (const onnx::ValueInfoProto* input : fed_inputs(graph)) {
-    const Type declared = at("the input " + quote(input->name()), [&] { return type_from_onnx(input->type()); });
-    inputs.push_back(import.builder.use(&shapes.add_input(program, input->name(), declared)));
-  }
+  for (std::size_t i = 0; i < fed.size(); ++i)
+    inputs.push_back(import.builder.use(&shapes.add_input(program, fed[i]->name(), types[i])));
   std::vector<Program::Output> outputs;
   for (const Expr& result : Scope(import).build_graph(graph, inputs)) {
     const onnx::ValueInfoProto& output = graph.output(static_cast<int>(outputs.size()));
@@ -65,7 +91,6 @@ Program load(const Path& path, InputShapes& shapes, const Context& context) {
     outputs.push_back({output.name(), result.get()});
   }
   program.set_outputs(outputs);
-  for (const Path& data : import.weights.external_files()) context.note_side_file(data);
   drop_leftovers(program);
   return program;
 }

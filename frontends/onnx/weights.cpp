@@ -90,15 +90,12 @@ std::string without_weights(const InputFile& file) {
 std::shared_ptr<const InputFile> Weights::open(const std::string& location) {
   std::shared_ptr<const InputFile>& file = external_[location];
   if (file) return file;
-  const Path path = path_inside(model_->path().parent_path(), location);
+  const Path path = side_file_of(model_->path(), location);
   std::error_code ignored;
   require(std::filesystem::exists(path, ignored), "its elements are in {}, which is missing; copy it beside the model",
           quote(location));
+  on_open(path);
   return file = InputFile::open(path);
-}
-
-std::vector<Path> Weights::external_files() const {
-  return map(external_, [&](const auto& entry) { return model_->path().parent_path() / entry.first; });
 }
 
 Constant Weights::read_elsewhere(const onnx::TensorProto& tensor) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -25,8 +26,8 @@ class Weights {
   Constant read(const onnx::TensorProto& tensor);
   Constant read(const onnx::SparseTensorProto& tensor);
 
-  /// The external files that have been opened so far.
-  std::vector<Path> external_files() const;
+  /// Is told of each external file.
+  std::function<void(const Path&)> on_open = [](const Path&) {};
 
  private:
   Constant read_elsewhere(const onnx::TensorProto& tensor);

@@ -2,6 +2,7 @@
 
 #include "passes/compress/recipes.h"
 #include "passes/pipelines.h"
+#include "passes/precision/flags.h"
 
 // Declares the function that makes an item, and adds the item. So a new one needs a line here, and no header.
 #define ADD(Kind, make) \
@@ -94,6 +95,7 @@ static void add_backends(Catalogue<Backend>& items) {
 
 Registry builtin_registry() {
   Registry registry;
+  registry.flags = joined(passes::precision_flags(), registry.flags);
   add_frontends(registry.frontends);
   passes::add_passes(registry.passes);
   passes::add_pipelines(registry);

@@ -8,6 +8,7 @@
 #include "convert/registry.h"
 #include "eval/interpreter.h"
 #include "ir/builder.h"
+#include "ir/model.h"
 #include "ir/program.h"
 #include "ir/text/printer.h"
 #include "pipeline/pass.h"

@@ -23,22 +23,14 @@ std::string word_of(const JsonNode& node, const Argument& option) {
   return node.text().substr(0, node.text().size() - (has_zero_fraction ? 2 : 0));
 }
 
-/// A command line lets the last of several values win. Here, several for one setting are a mistake.
-bool takes_several(const Argument& option, const Registry& registry) {
-  for (const Setting& flag : registry.all_flags()) {
-    if ("--" + flag.name == option.names) return flag.fallback.get_if<Texts>() != nullptr;
-  }
-  return option.repeats();
-}
-
 /// What a command line would hold: {"batch": 1, "size": [64, 128]} is batch=1 and size=64,128, and [1, 2] is 1,2.
-Texts words_of(const JsonNode& value, const Argument& option, const Registry& registry) {
+Texts words_of(const JsonNode& value, const Argument& option) {
   const auto word = [&](const JsonNode& node) { return word_of(node, option); };
   const auto listed = [&](const JsonNode& node) {
     return fmt::to_string(fmt::join(map(node.one_or_more(), word), ","));
   };
   if (option.value.empty()) return {value.boolean() ? "true" : "false"};
-  if (!takes_several(option, registry)) return {word(value)};
+  if (!option.repeats()) return {word(value)};
   if (value.is_object()) return map(value.members(), [&](const JsonNode& at) { return at.key() + "=" + listed(at); });
   return std::ranges::any_of(value.one_or_more(), is_number) ? Texts{listed(value)} : map(value.one_or_more(), word);
 }
@@ -49,7 +41,7 @@ Job common_settings(const Entry& entry, const Registry& registry) {
   for (const Argument& option : plain_options(registry, job.request)) {
     const std::optional<JsonNode> value = entry.find(key_of(option));
     if (!value) continue;
-    for (const std::string& word : words_of(*value, option, registry)) job.set(registry, key_of(option), word);
+    for (const std::string& word : words_of(*value, option)) job.set(registry, key_of(option), word);
   }
   if (const auto timeout = entry.find("timeout")) {
     if (!(timeout->real() > 0)) timeout->fail("a time limit is a number of seconds above 0");
@@ -63,13 +55,21 @@ Request seen_from_outside(Request request, const Path& folder, const Registry& r
   request.source.model = folder / request.source.model;
   const bool is_file = request.pipeline.find_first_of("./") != std::string::npos || exists(folder / request.pipeline);
   if (is_file && !registry.pipelines.find(request.pipeline)) request.pipeline = folder / request.pipeline;
+  for (const Setting& flag : registry.all_flags()) {
+    const Attribute* given = flag.names_inputs ? find_attribute(request.flags, flag.name) : nullptr;
+    if (!given) continue;
+    const auto found = [&](const std::string& path) { return (folder / path).string(); };
+    const Attribute paths =
+        given->get_if<Texts>() ? Attribute(map(given->get<Texts>(), found)) : found(given->get<std::string>());
+    request.flags = updated(request.flags, {{flag.name, paths}});
+  }
   return request;
 }
 
 std::string fingerprint_of(const Job& job, const Conversion& conversion) {
   Texts settings = job.settings;
   std::erase_if(settings, [](const std::string& at) { return at.starts_with("force=") || at.starts_with("timeout="); });
-  return hash_of_text(fmt::format("{} {}", settings, conversion.pipeline_file()));
+  return hash_of_text(fmt::format("{} {} {}", settings, job.reads.size(), conversion.pipeline_file()));
 }
 
 /// Gives a job that has a model and a backend the paths to write, and checks it.
@@ -90,6 +90,7 @@ void complete(Job& job, const Entry& entry, const Path& folder, const Registry& 
     const InputShapes checked(request.source.dims, request.source.inputs);
     const Conversion conversion(registry, seen_from_outside(request, folder, registry), {});
     if (request.output.empty()) job.set(registry, "out", conversion.output().string());
+    job.reads = conversion.report().sources;
     job.fingerprint = fingerprint_of(job, conversion);
   });
 }
@@ -103,7 +104,7 @@ std::optional<JsonNode> Entry::find(std::string_view key) const {
 
 Texts entry_keys(const Registry& registry) {
   Request unused;
-  return joined({"model", "to", "out", "report", "timeout"}, map(plain_options(registry, unused), key_of));
+  return joined({"model", "to", "out", "timeout"}, map(plain_options(registry, unused), key_of));
 }
 
 std::vector<Job> read_entry(const Entry& entry, const Path& folder, const Registry& registry) {

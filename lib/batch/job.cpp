@@ -2,10 +2,8 @@
 
 #include "batch/record.h"
 #include "convert/convert.h"
-#include "convert/overwrite.h"
 #include "convert/report_text.h"
 #include "support/platform/signals.h"
-#include "support/staged_output.h"
 
 namespace graphmill::batch {
 
@@ -19,9 +17,8 @@ std::string key_of(const Argument& argument) {
 void Job::set(const Registry& registry, std::string_view key, const std::string& value) {
   const auto set_timeout = [&](const std::string& word) { timeout = parse_real(word).value_or(timeout); };
   const Arguments arguments =
-      joined(request_arguments(registry, request), {{.names = "report", .target = &report},
-                                                    {.names = "timeout", .target = set_timeout},
-                                                    {.names = "fingerprint", .target = &fingerprint}});
+      joined(request_arguments(registry, request),
+             {{.names = "timeout", .target = set_timeout}, {.names = "fingerprint", .target = &fingerprint}});
   const auto argument = std::ranges::find(arguments, key, key_of);
   if (argument == arguments.end()) fail_usage("{}", unknown_name("key", key, map(arguments, key_of)));
   argument->receive(value);
@@ -42,10 +39,6 @@ void run_job(const Job& job, const Registry& registry, const Log& log) {
   const auto started = std::chrono::system_clock::now();
   const Report report = convert(registry, job.request, log);
   log.detail("{}", trim(summary_text(report)));
-  if (!job.report.empty()) {
-    check_replaceable(job.report, report.sources, job.request.force);
-    replace_file(job.report, to_json(report).dump());
-  }
   keep_record(job, report, started);
 }
 

@@ -7,10 +7,11 @@ namespace graphmill::batch {
 /// One conversion. Its paths are relative to the manifest's folder, in which its process runs.
 struct Job {
   Request request;
-  Path report;
   double timeout = 3600;  // seconds
   /// Stands for all that decides the result, other than the content of files.
   std::string fingerprint;
+  /// The files that it is known to read before it starts, as the batch's own process finds them.
+  std::vector<Path> reads;
   /// KEY=VALUE, from which the job's process makes the same job. `set` keeps them in step with the rest.
   Texts settings;
 

@@ -5,7 +5,7 @@
 
 namespace graphmill::batch {
 
-Manifest Manifest::read(const Path& path, const Registry& registry) {
+Manifest Manifest::read(const Path& path, const Registry& registry, const std::vector<Path>& reports) {
   constexpr int known_version = 1;
   const JsonNode root = JsonNode::read(path, ExitStatus::BadUsage);
   if (const auto version = root.find("version"); version && version->integer() != known_version) {
@@ -23,7 +23,7 @@ Manifest Manifest::read(const Path& path, const Registry& registry) {
     manifest.jobs = joined(std::move(manifest.jobs), read_entry({node, defaults}, manifest.folder, registry));
     entries.resize(manifest.jobs.size(), node);
   }
-  check_clashes(manifest.jobs, entries, manifest.folder);
+  check_clashes(manifest.jobs, entries, path, reports);
   return manifest;
 }
 

@@ -15,11 +15,6 @@ Path record_path(const Job& job, const Path& folder) {
   return output.parent_path() / fmt::format(".{}.graphmill", output.filename().string());
 }
 
-std::string stamp_of_file(const Path& file) {
-  const platform::FileStatus status = platform::status_of(file);
-  return fmt::format("{} {} {}", status.changed.count(), status.size, canonical(file).string());
-}
-
 /// The files count by their relative names, so that the folder can move.
 std::string digest(const Paths& paths, const Path& folder, std::string (*describe)(const Path&)) {
   std::string text;
@@ -39,7 +34,7 @@ bool is_up_to_date(const Job& job, const Path& folder) {
     if (record["job"].string() != job.fingerprint) return false;
     const Paths paths = map(record["paths"].items(), [](const JsonNode& path) { return Path(path.string()); });
     // A fresh checkout has new times and the old contents.
-    return record["stamps"].string() == digest(paths, folder, stamp_of_file) ||
+    return record["stamps"].string() == digest(paths, folder, stamp_of) ||
            record["contents"].string() == digest(paths, folder, hash_of_file);
   } catch (const std::exception&) {  // the record or one of its files is missing or damaged
     return false;
@@ -50,10 +45,10 @@ void keep_record(const Job& job, const Report& report, std::chrono::system_clock
   const Path folder = std::filesystem::current_path();
   Paths paths =
       joined(report.sources, map(report.written, [&](const Path& at) { return at.lexically_proximate(folder); }));
-  if (!job.report.empty()) paths.push_back(job.report);
+  if (!job.request.report.empty()) paths.push_back(job.request.report);
   Json record = Json::object().set("job", job.fingerprint);
   record.set("paths", map(paths, [](const Path& path) { return path.string(); }));
-  record.set("stamps", digest(paths, folder, stamp_of_file));
+  record.set("stamps", digest(paths, folder, stamp_of));
   record.set("contents", digest(paths, folder, hash_of_file));
   const auto is_newer = [&](const Path& file) {
     return platform::status_of(file).changed > started.time_since_epoch();

@@ -1,14 +1,14 @@
 #include "batch/shards.h"
 
+#include "batch/clashes.h"
+
 namespace graphmill::batch {
 namespace {
 
 /// With its weights, where they have one of the usual names.
 std::uint64_t size_of(const Path& model) {
   std::uint64_t size = 1;
-  for (const char* suffix : {"", ".data", "_data", ".safetensors"}) {
-    if (const Path path = Path(model) += suffix; exists(path)) size += size_on_disk(path);
-  }
+  for (const Path& path : joined({model}, usual_side_files(model))) size += exists(path) ? size_on_disk(path) : 0;
   return size;
 }
 

@@ -26,30 +26,36 @@ void Argument::receive(const std::string& word) const {
   std::visit(store, target);
 }
 
-Arguments source_arguments(Source& source) {
-  return {
+Arguments source_arguments(const Registry& registry, Source& source) {
+  Arguments arguments{
       {"model", "MODEL", "The model to read", &source.model, true},
       {"--from", "NAME", "Its format; by default what the file is", &source.from},
-      {"--dim", "NAME=SIZES", "Fix a named dimension (batch=1), or give it a range (1..512) or a list (64,128)",
+      {"--dim", "NAME=SIZES",
+       "Fix a named dimension (batch=1), or give it a range (1..512) or a list (64,128); @128 after either is the "
+       "default",
        &source.dims},
       {"--input", "NAME=SHAPE", "The same for each axis of an input: image=1,3,224..512,224|256", &source.inputs},
+      {"--range", "NAME=LOW..HIGH", "Promise that the values of an input lie within this range", &source.ranges},
       {"--output", "NAME", "Cut the model at this value, and make it an output", &source.outputs},
+      {"--function", "NAME", "Take only this function of a model that has several", &source.functions},
   };
+  for (const Setting& flag : registry.frontend_flags()) arguments.push_back(flag_argument(flag, source.flags));
+  return arguments;
 }
 
 Argument flag_argument(const Setting& flag, Attributes& given) {
-  const auto receive = [&given, name = flag.name,
-                        repeats = flag.fallback.get_if<Texts>() != nullptr](const std::string& word) {
+  const bool repeats = flag.fallback.get_if<Texts>() != nullptr;
+  const auto receive = [&given, name = flag.name, repeats](const std::string& word) {
     const Attribute* earlier = find_attribute(given, name);
     given =
         updated(given, {{name, repeats ? Attribute(joined(earlier ? earlier->get<Texts>() : Texts(), {word})) : word}});
   };
-  return {"--" + flag.name, value_name(flag), flag.description, receive};
+  return {"--" + flag.name, value_name(flag), flag.description, receive, false, repeats};
 }
 
 Arguments request_arguments(const Registry& registry, Request& request) {
   Arguments arguments =
-      joined(source_arguments(request.source),
+      joined(source_arguments(registry, request.source),
              {
                  {"--to", "NAME", "The format to write; by default what -o ends in, else program", &request.to},
                  {"-o", "PATH", "Where to write; by default the model's name, in the current folder", &request.output},
@@ -59,8 +65,12 @@ Arguments request_arguments(const Registry& registry, Request& request) {
                  {"--pass-option", "PASS.KEY=VALUE", "Set an option wherever that pass runs", &request.pass_options},
                  {"--check-passes", "", "Check the program after each pass", &request.check_passes},
                  {"--dump-ir", "DIR", "Write the program as text after each pass that changes it", &request.dump_ir},
+                 {"--report", "FILE", "Write what was done as JSON", &request.report},
              });
-  for (const Setting& flag : registry.all_flags()) arguments.push_back(flag_argument(flag, request.flags));
+  for (const Setting& flag : registry.all_flags()) {
+    if (std::ranges::count(arguments, "--" + flag.name, &Argument::names) == 0)
+      arguments.push_back(flag_argument(flag, request.flags));
+  }
   return arguments;
 }
 

@@ -20,58 +20,96 @@ void warn_of_cuts(const Program& source, const Program& converted, const Log& lo
   }
 }
 
-void replay(const Plan& plan, const Context& original, Program& program, const DifferentialTest::Watcher& watch) {
-  const Log silence;
-  const Context context{original.ops, silence, original.flags, original.objection};
-  for (const PassPipeline& stage : plan.stages) {
-    for (const auto& [pass, options] : stage.steps) {
-      if (!pass.run(program, options, context)) continue;
-      program.collect_garbage();
-      if (!watch(pass.name, program)) return;
-    }
+std::vector<DifferentialTest> tests_of(ModelView source, const Settings& flags, DifferentialTest::Options options) {
+  return map(source, [&](const Program& function) {
+    options.takes_data = &function == &source.front();
+    return DifferentialTest(clone(function), flags, options);
+  });
+}
+
+/// Each of the converted functions goes to the test at its position.
+Verification run_tests(std::vector<DifferentialTest>& tests, ModelView converted,
+                       const DifferentialTest::Replay& replay = {}) {
+  if (tests.size() == 1) return tests[0].check(clone(converted[0]), replay);
+  require(converted.size() == tests.size(), "it has {}, not {}", counted(converted.size(), "function"), tests.size());
+  Verification all;
+  for (std::size_t i = 0; const Program& function : converted) {
+    all.include(function.name,
+                in_function(converted, function, [&] { return tests[i++].check(clone(function), replay); }));
   }
+  return all;
+}
+
+/// Puts the functions of two models in the same order. A model of one function stands for the other's default.
+void pair_functions(Model& source, Model& converted, const Log& log) {
+  const Texts names = map(converted.functions, std::mem_fn(&Program::name));
+  if (names.size() == 1 && source.functions.size() > 1) {
+    log.warn("of the source's {} functions, only {} is compared; choose another with --function",
+             source.functions.size(), quote(source.functions[0].name));
+    source.functions.resize(1);
+  }
+  Model paired;
+  for (const Program& function : source.functions) {
+    const auto found = std::ranges::find(names, function.name);
+    if (found == names.end() && source.functions.size() > 1)
+      throw Error(fmt::format("the converted model lacks the {}", function.place()), ExitStatus::ResultsDiffer);
+    paired.functions.push_back(std::move(converted.functions[found == names.end() ? 0 : found - names.begin()]));
+  }
+  converted = std::move(paired);
 }
 
 }  // namespace
 
 Verification verify(const Registry& registry, const Source& source, const Path& converted, const Attributes& flags,
-                    const Log& log) {
-  Settings settings(registry.all_flags());
-  for (const auto& [name, value] : updated(flags, {{"verify", true}})) settings.set(name, value);
-  const auto read = [&](const Source& model) {
-    return load(frontend_for(registry, model, log), model, {registry.ops, log, settings});
-  };
-  const Program original = read(source);
-  const Program other = read({converted});
-  DifferentialTest verifier(clone(original), settings, {Pairing::ByNameIfPossible, !source.outputs.empty()});
-  Verification result = verifier.check(clone(other));
+                    const Log& log, const OnRead& on_read) {
+  Settings settings(verification_flags());
+  for (const auto& [name, value] : flags) settings.set(name, value);
+  for (const std::string& data : on_read ? settings.input_paths() : Texts())
+    std::ranges::for_each(data_files(data), on_read);
+  Model original = load_model(registry, with_inputs_of_data(source, settings), log, on_read);
+  Model other = load_model(registry, with_inputs_of_data({converted}, settings), log, on_read);
+  pair_functions(original, other, log);
+  auto tests = tests_of(original, settings, {Pairing::ByNameIfPossible, !source.outputs.empty()});
+  Verification result = run_tests(tests, other);
   result.subject = printable(converted.string());
-  if (!result.passed()) warn_of_cuts(original, other, log);
+  if (!result.passed()) warn_of_cuts(original.functions[0], other.functions[0], log);
   return result;
 }
 
-ConversionCheck::ConversionCheck(const Program& source, const Context& context,
-                                 const DifferentialTest::Options& options)
+Source with_inputs_of_data(Source source, const Settings& flags) {
+  for (const std::string& path : flags.texts("data"))
+    source.fed_inputs = joined(source.fed_inputs, input_names_in(path));
+  return source;
+}
+
+ConversionCheck::ConversionCheck(ModelView source, const Context& context, const DifferentialTest::Options& options)
     : context_(&context) {
-  if (context.flags.flag("verify")) test_.emplace(clone(source), context.flags, options);
+  if (context.flags.flag("verify")) tests_ = tests_of(source, context.flags, options);
   for (const Setting& flag : verification_flags()) {
-    if (!test_ && context.flags.is_given(flag.name)) fail_usage("--{} needs --verify", flag.name);
+    if (tests_.empty() && context.flags.is_given(flag.name)) fail_usage("--{} needs --verify", flag.name);
   }
 }
 
 std::optional<Verification> ConversionCheck::run(const Registry& registry, const Backend& backend, const Plan& plan,
-                                                 const Program& program, const Path& written) {
-  if (!test_) return std::nullopt;
+                                                 ModelView model, const Path& written) {
+  if (tests_.empty()) return std::nullopt;
+  const Log silence;
+  const auto replay = [&](Program& source, const PassPipeline::Observer& observe) {
+    plan.run_stages(source, context_->with_log(silence), observe);
+  };
   const Frontend* reader = registry.frontends.find(backend.name);
-  const auto read_back = [&] { return load(*reader, {written}, *context_); };
-  Verification result = test_->check(
-      reader ? at("cannot read back what was written", read_back) : clone(program),
-      [&](Program& source, const DifferentialTest::Watcher& watch) { replay(plan, *context_, source, watch); });
-  result.subject = reader ? "the files as written" : "the program after all passes";
   if (!reader) {
+    Verification result = run_tests(tests_, model, replay);
+    result.subject = "the program after all passes";
     result.notes.push_back(
         fmt::format("graphmill cannot read {} back, so the files themselves were not run", backend.name));
+    return result;
   }
+  const Model read_back = at("cannot read back what was written", [&] {
+    return load_model(*reader, {written}, {context_->ops, context_->log, context_->flags});
+  });
+  Verification result = run_tests(tests_, read_back, replay);
+  result.subject = "the files as written";
   return result;
 }
 

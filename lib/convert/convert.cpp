@@ -1,12 +1,11 @@
 #include "convert/convert.h"
 
 #include "convert/check.h"
-#include "convert/overwrite.h"
+#include "convert/destination.h"
+#include "convert/fit.h"
 #include "ir/text/printer.h"
 #include "ir/verifier.h"
 #include "pipeline/pipeline_file.h"
-#include "support/staged_output.h"
-#include "support/stopwatch.h"
 #include "support/unique_names.h"
 
 namespace graphmill {
@@ -19,6 +18,19 @@ Log recording(Log log, Report& report) {
   });
 }
 
+const Frontend* frontend_if_any(const Registry& registry, const Source& source, const Log& log) {
+  return source.model.empty() && source.from.empty() ? nullptr : &frontend_for(registry, source, log);
+}
+
+Texts port_names(ModelView model) {
+  Texts names;
+  for (const Program& function : model) {
+    for (const Value* input : function.inputs()) names.push_back(input->name);
+    for (const Program::Output& output : function.outputs()) names.push_back(output.name);
+  }
+  return names;
+}
+
 }  // namespace
 
 Conversion::Conversion(const Registry& registry, Request request, Log log)
@@ -26,21 +38,22 @@ Conversion::Conversion(const Registry& registry, Request request, Log log)
       request_(std::move(request)),
       log_(recording(std::move(log), report_)),
       backend_(&backend_for(registry, request_, log_)),
-      flags_(flags_for(registry, request_, *backend_, log_)),
+      frontend_(frontend_if_any(registry, request_.source, log_)),
+      flags_(flags_for(registry, request_, frontend_, *backend_, log_)),
       context_{registry.ops, log_, flags_},
       recipe_(recipe_for(registry, request_, context_)) {
   ask_for_legality();
   request_.output = output_for(request_, *backend_);
-  const Source& source = request_.source;
-  if (!source.model.empty() || !source.from.empty()) frontend_ = &frontend_for(registry, source, log_);
   plan_ = plan_for(registry, recipe_, frontend_, *backend_, legality_, log_);
-  report_.sources = sources_for(registry, request_, flags_, recipe_);
+  report_.sources = sources_for(request_, flags_, recipe_, plan_);
+  report_.model = request_.source.model;
+  report_.output = request_.output;
+  report_.from = frontend_ ? frontend_->name : "";
+  report_.to = backend_->name;
 }
 
 void Conversion::ask_for_legality() {
-  if (backend_->legality) legality_ = backend_->legality(context_);
-  legality_.target = backend_->name;
-  legality_.keeps_opaque_ops = flags_.flag("keep-custom-ops");
+  legality_ = legality_for(*backend_, context_);
   if (legality_.objection) context_.objection = legality_.objection;
 }
 
@@ -48,102 +61,128 @@ std::string Conversion::pipeline_file() const { return to_pipeline_file(plan_, r
 
 Report Conversion::run() {
   if (!frontend_) fail_usage("no model is given");
-  const Stopwatch stopwatch;
-  const auto convert = [&] {
-    show_progress(0, "reading");
-    run(load(*frontend_, request_.source, context_, &report_.sources));
-  };
+  return deliver([&] { load_and_convert(); });
+}
+
+Report Conversion::run(Model model) {
+  return deliver([&] { convert(std::move(model)); });
+}
+
+Report Conversion::deliver(const std::function<void()>& work) {
+  stopwatch_ = {};
+  Destination destination(request_, *backend_, report_.sources);
+  destination_ = &destination;
   try {
-    convert();
-  } catch (const OutOfRange&) {  // weights are read once, so one that is too large shows only as it is written
-    if (flags_.text("precision") != "float16" || flags_.flag("scan-weights")) throw;
-    report_ = {.sources = sources_for(*registry_, request_, flags_, recipe_)};
-    log_.info("a weight does not fit float16, so the conversion starts again with --scan-weights");
-    flags_.set("scan-weights", true);
-    convert();
+    work();
+  } catch (const Error& error) {
+    report_.error = error.what();
+    report_.seconds = stopwatch_.seconds();
+    if (error.status() != ExitStatus::BadUsage) destination.report_failure(report_);
+    throw;
   }
-  report_.seconds = stopwatch.seconds();
   return report_;
 }
 
-Report Conversion::run(Program program) {
-  const Stopwatch stopwatch;
-  check_replaceable(request_.output, report_.sources, request_.force);
-  report_.model = request_.source.model;
-  report_.output = request_.output;
-  report_.from = frontend_ ? frontend_->name : "";
-  report_.to = backend_->name;
-  report_.ops_before = program.body().op_count();
-  report_.weight_bytes_before = weight_bytes(program);
+void Conversion::load_and_convert() {
+  const auto note_side_file = [&](const Path& file) {
+    destination_->ledger().will_read(file);
+    report_.sources.push_back(file);
+  };
+  const Source source = with_inputs_of_data(request_.source, flags_);
+  for (const Report blank = report_;;) {
+    try {
+      show_progress(0, "reading");
+      return convert(load_model(*frontend_, source, {registry_->ops, log_, flags_, note_side_file}));
+    } catch (const Retry& retry) {
+      if (!adopt(retry.flags)) throw;
+      report_ = blank;
+      log_.info("{}", retry.note);
+    }
+  }
+}
 
-  take_model_defaults(program);
-  in_model(request_.source.model, [&] {
-    examine(program, "imported");
-    transform(program, plan_.rules);
-  });
+bool Conversion::adopt(const Attributes& flags) {
+  const Attributes before = flags_.given();
+  for (const auto& [name, value] : flags) flags_.set(name, value);
+  return flags_.given() != before;
+}
+
+void Conversion::convert(Model model) {
+  prepare(model);
+  report_.ops_before = ModelView(model).op_count();
+  report_.weight_bytes_before = weight_bytes(model);
+
+  const PassPipeline::Observer observe = std::bind_front(&Conversion::record, this);
+  in_model(request_.source.model, [&] { examine(model, "imported"); });
+  for_each_function(model, [&](Program& function) { plan_.rules.run(function, context_, observe); });
   const bool is_edited = std::ranges::any_of(report_.passes, &PassRecord::changed);
-  ConversionCheck check(program, context_, {.is_cut = !request_.source.outputs.empty(), .is_edited = is_edited});
-  in_model(request_.source.model, [&] {
-    for (const PassPipeline& stage : plan_.stages) transform(program, stage);
-    check_legal(program, legality_);
+  ConversionCheck check(model, context_, {.is_cut = !request_.source.outputs.empty(), .is_edited = is_edited});
+  for_each_function(model, [&](Program& function) {
+    plan_.run_stages(function, context_, observe);
+    check_legal(function, legality_);
   });
-  write(program, check);
-
-  report_.inputs = input_ports(program);
-  report_.outputs = output_ports(program);
-  report_.ops_after = program.body().op_count();
-  report_.weight_bytes_after = weight_bytes(program);
-  report_.seconds = stopwatch.seconds();
-  return report_;
+  fit_ports(model, *backend_, log_);
+  report_.ops_after = ModelView(model).op_count();
+  write(model, check);
 }
 
-void Conversion::take_model_defaults(const Program& program) {
-  if (!backend_->model_defaults) return;
-  for (const auto& [name, value] : backend_->model_defaults(program)) {
-    if (!find_attribute(request_.flags, name)) flags_.set(name, value);
+void Conversion::prepare(Model& model) {
+  require(!model.functions.empty(), "the model has no function");
+  // One function that is picked out is a model like any other.
+  if (request_.source.functions.size() == 1) model.functions[0].name = main_function;
+  for (const Program& function : model.functions) {
+    for (const auto& [name, value] : backend_->model_defaults ? backend_->model_defaults(function) : Attributes()) {
+      if (!find_attribute(request_.flags, name)) flags_.set(name, value);
+    }
   }
-  ask_for_legality();
+  if (backend_->model_defaults) ask_for_legality();
+  fit_functions(model, *backend_, context_);
+  context_.model_ports = port_names(model);
+  function_count_ = model.functions.size();
 }
 
-void Conversion::write(const Program& program, ConversionCheck& check) {
+void Conversion::for_each_function(Model& model, const std::function<void(Program&)>& work) const {
+  for (Program& function : model.functions)
+    in_model(request_.source.model, [&] { in_function(model, function, [&] { work(function); }); });
+}
+
+void Conversion::write(const Model& model, ConversionCheck& check) {
   show_progress(report_.passes.size() + 1, "writing");
   StagedOutput output(request_.output);
+  std::optional<Written> written;
+  Context writing = context_;
+  writing.note_written = [&](const Written& truth) { written = truth; };
   in_model(request_.source.model, [&] {
-    backend_->write(program, output.path(), context_);
+    check_ports(model);
+    if (ModelView(model).has_named_functions() || !backend_->write) {
+      backend_->write_model(model, output.path(), writing);
+    } else {
+      backend_->write(model.functions[0], output.path(), writing);
+    }
+    report_.describe(written ? *written : Written{map(model.functions, ports_of), weight_bytes(model)});
     report_.output_bytes = size_on_disk(output.folder());
-    report_.verification = check.run(*registry_, *backend_, plan_, program, output.path());
+    report_.verification = check.run(*registry_, *backend_, plan_, model, output.path());
   });
   if (report_.verification) report_.verification->require_passed();
-  for (const auto& staged : std::filesystem::directory_iterator(output.folder())) {
-    report_.written.push_back(normal_output_path(request_.output).replace_filename(staged.path().filename()));
-    if (staged.path() != output.path()) check_replaceable(report_.written.back(), report_.sources, request_.force);
-  }
-  seal(output.path());
-  output.commit();
+  report_.seconds = stopwatch_.seconds();
+  destination_->commit(output, report_);
   show_progress(SIZE_MAX, "");
 }
 
+void Conversion::record(const PassRecord& pass, const Program& result) {
+  report_.passes.push_back(pass);
+  show_progress(report_.passes.size() + 1, "rewriting");
+  if (pass.changed) examine(result, pass.stage + " " + pass.pass);
+}
+
 void Conversion::show_progress(std::size_t done, std::string_view activity) const {
-  std::size_t total = 2 + plan_.rules.steps.size();
-  for (const PassPipeline& stage : plan_.stages) total += stage.steps.size();
-  if (on_progress) on_progress(done, total, activity);
+  if (on_progress) on_progress(done, 2 + function_count_ * plan_.step_count(), activity);
 }
 
-void Conversion::transform(Program& program, const PassPipeline& pipeline) {
-  pipeline.run(program, context_, [&](const PassRecord& record, const Program& result) {
-    report_.passes.push_back(record);
-    show_progress(report_.passes.size() + 1, "rewriting");
-    if (record.changed) examine(result, record.stage + " " + record.pass);
-  });
-}
-
-void Conversion::examine(const Program& program, const std::string& step) const {
-  if (!request_.dump_ir.empty()) {
-    create_directories(request_.dump_ir);
-    write_file(request_.dump_ir / fmt::format("{:03}_{}.mil", report_.passes.size(), to_identifier(step, "")),
-               print_program(program));
-  }
-  if (request_.check_passes) at("after " + step, [&] { check_program(program); });
+void Conversion::examine(ModelView model, const std::string& step) const {
+  if (!request_.dump_ir.empty())
+    destination_->dump(fmt::format("{:03}_{}.mil", report_.passes.size(), to_identifier(step, "")), print_model(model));
+  if (request_.check_passes) at("after " + step, [&] { std::ranges::for_each(model, check_program); });
 }
 
 }  // namespace graphmill

@@ -4,10 +4,12 @@
 
 #include "convert/report.h"
 #include "convert/request.h"
+#include "support/stopwatch.h"
 
 namespace graphmill {
 
 class ConversionCheck;
+class Destination;
 
 /// One conversion. Making it checks the whole request, before any work starts.
 class Conversion {
@@ -23,8 +25,8 @@ class Conversion {
 
   /// Loads the model, and converts it.
   Report run();
-  /// Converts a program that was made some other way.
-  Report run(Program program);
+  /// Converts a model, or a lone Program, that was made some other way.
+  Report run(Model model);
   /// What has been done so far: after an error, too.
   const Report& report() const { return report_; }
 
@@ -32,27 +34,40 @@ class Conversion {
   std::function<void(std::size_t done, std::size_t total, std::string_view activity)> on_progress;
 
  private:
+  /// Runs `work`, and writes the report even if that fails.
+  Report deliver(const std::function<void()>& work);
+  void load_and_convert();
+  void convert(Model model);
+  /// Takes the flags of a Retry, and returns whether any was new.
+  bool adopt(const Attributes& flags);
   void ask_for_legality();
-  void take_model_defaults(const Program& program);
+  /// Settles all that depends on the model: defaults, legality, and which functions are kept.
+  void prepare(Model& model);
+  /// Runs `work` on each function, and places its errors.
+  void for_each_function(Model& model, const std::function<void(Program&)>& work) const;
   /// Stages the output, checks it, and only then moves it into place.
-  void write(const Program& program, ConversionCheck& check);
-  /// Of the steps: loading, each pass, and writing.
+  void write(const Model& model, ConversionCheck& check);
+  void record(const PassRecord& pass, const Program& result);
+  /// Of the steps: loading, each pass on each function, and writing.
   void show_progress(std::size_t done, std::string_view activity) const;
-  void transform(Program& program, const PassPipeline& pipeline);
-  /// Dumps and checks the program, if that is asked for.
-  void examine(const Program& program, const std::string& step) const;
+  /// Dumps and checks a model or one of its functions, if that is asked for.
+  void examine(ModelView model, const std::string& step) const;
 
   const Registry* registry_;
   Request request_;
   Report report_;
   Log log_;  // also fills the report
   const Backend* backend_;
+  const Frontend* frontend_;
   Settings flags_;
   Context context_;
   Legality legality_;
-  const Frontend* frontend_ = nullptr;
   Recipe recipe_;
   Plan plan_;
+  std::size_t function_count_ = 1;
+  // Of the run that is under way:
+  Destination* destination_ = nullptr;
+  Stopwatch stopwatch_;
 };
 
 inline Report convert(const Registry& registry, Request request, Log log = {}) {

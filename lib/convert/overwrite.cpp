@@ -38,24 +38,15 @@ void check_unedited(const Path& folder) {
 
 }  // namespace
 
-bool lies_within(const Path& path, const Path& folder) {
-  std::error_code ignored;
-  const Path real_folder = weakly_canonical(absolute(folder), ignored);
-  const Path way = weakly_canonical(absolute(path), ignored).lexically_relative(real_folder);
-  return !way.empty() && *way.begin() != "..";
+std::vector<Path> mentioned_side_files(const Path& output, std::string_view suffix) {
+  constexpr std::uint64_t most_searched = 1 << 28;  // a model whose weights lie elsewhere is small
+  const Path side = Path(output) += suffix;
+  if (!is_regular_file(output) || !is_regular_file(side)) return {};
+  if (InputFile(output).text(0, most_searched).find(side.filename().string()) == std::string::npos) return {};
+  return {side};
 }
 
-void check_replaceable(const Path& output, const std::vector<Path>& inputs, bool force) {
-  for (const Path& input : inputs) {
-    std::error_code ignored;
-    if (equivalent(input, output, ignored)) {
-      if (!force) fail_usage("{} is an input; choose another -o, or give --force to replace it", output.string());
-    } else if (is_directory(output) &&
-               (lies_within(input, output) || lies_within(absolute(input).parent_path(), output))) {
-      fail_usage("{} holds the input {}; -o names the output itself, not a folder to put it in", output.string(),
-                 input.string());
-    }
-  }
+void check_replaceable(const Path& output, bool force) {
   if (!is_directory(output)) return;
   if (lies_within(".", output)) {
     fail_usage("{} holds the current folder; -o names the output itself, not a folder to put it in", output.string());

@@ -4,15 +4,15 @@
 
 #include "support/file.h"
 
-// What a conversion may replace: any file but its inputs, and a folder only if nothing in it is somebody's work.
+// What a conversion may replace, apart from its inputs (see ledger.h): any file, and a folder only if nothing in it is
+// somebody's work.
 namespace graphmill {
 
-/// Whether `path` is `folder` or lies under it, once links are followed.
-bool lies_within(const Path& path, const Path& folder);
+/// Refuses, as a usage error, to replace a folder that would be missed. Even `force` spares the current folder.
+void check_replaceable(const Path& output, bool force);
 
-/// Refuses, as a usage error, to replace what would be missed. Even `force` spares a folder that holds an input or the
-/// current folder.
-void check_replaceable(const Path& output, const std::vector<Path>& inputs, bool force);
+/// The file named `output` and then `suffix`, if it exists and `output` has its name in it.
+std::vector<Path> mentioned_side_files(const Path& output, std::string_view suffix);
 
 /// Leaves in an output folder what `check_replaceable` needs to know it again.
 void seal(const Path& output);

@@ -5,30 +5,31 @@
 
 namespace graphmill {
 
+namespace {
+
+template <class Format>
+std::vector<Setting> with_flags_of(const Catalogue<Format>& formats, std::vector<Setting> flags) {
+  for (const Format& format : formats.items()) {
+    for (const Setting& flag : format.flags) {
+      if (std::ranges::count(flags, flag.name, &Setting::name) == 0) flags.push_back(flag);
+    }
+  }
+  return flags;
+}
+
+}  // namespace
+
 Registry::Registry()
     : ops(ops::builtin_table()),
       flags{
-          {"precision",
-           "",
-           "The type that floats are computed in; by default float16 for program, else as in the source",
-           {"float16", "float32"}},
-          {"calibrate", Texts(),
-           "Inputs (an .npz or a folder) that show which ops float16 cannot hold; may be repeated"},
-          {"scan-weights", false, "Check the weights against float16's range first, and not while they are written"},
           {"keep-custom-ops", false, "Pass ops without a definition through, where the output format can hold them"},
           {"verify", false, "Run the source and the result, and write nothing if they differ"},
       } {
   flags = joined(flags, verification_flags());
 }
 
-std::vector<Setting> Registry::all_flags() const {
-  std::vector<Setting> all = flags;
-  for (const Backend& backend : backends.items()) {
-    for (const Setting& flag : backend.flags) {
-      if (std::ranges::find(all, flag.name, &Setting::name) == all.end()) all.push_back(flag);
-    }
-  }
-  return all;
-}
+std::vector<Setting> Registry::all_flags() const { return with_flags_of(backends, with_flags_of(frontends, flags)); }
+
+std::vector<Setting> Registry::frontend_flags() const { return with_flags_of(frontends, {}); }
 
 }  // namespace graphmill

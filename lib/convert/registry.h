@@ -10,15 +10,16 @@ namespace graphmill {
 struct Registry {
   Registry();
 
-  /// The common flags and every backend's, each once.
+  /// The common flags and those of every frontend and backend, each once.
   std::vector<Setting> all_flags() const;
+  std::vector<Setting> frontend_flags() const;
 
   OpTable ops;
   Catalogue<Frontend> frontends{"frontend"};
   Catalogue<Backend> backends{"backend"};
   Catalogue<Pass> passes{"pass"};
   Catalogue<Recipe> pipelines{"pipeline"};
-  /// Flags of `convert` that belong to no one backend.
+  /// Flags of `convert` that belong to no one format.
   std::vector<Setting> flags;
   /// Each may add to the recipe what a flag asks for, before the user's own skips and options.
   std::vector<std::function<void(const Settings& flags, Recipe&)>> flag_recipes;

@@ -2,20 +2,11 @@
 
 namespace graphmill {
 
-std::vector<Port> input_ports(const Program& program) {
-  return map(program.inputs(), [](const Value* input) { return Port{input->name, input->type()}; });
-}
-
-std::vector<Port> output_ports(const Program& program) {
-  return map(program.outputs(), [](const Program::Output& output) {
-    return Port{output.name, output.value->type().without_local_dims()};
-  });
-}
-
-std::uint64_t weight_bytes(const Program& program) {
-  std::uint64_t bytes = 0;
-  for (const Value* value : program.constants()) bytes += value->constant()->packed_size();
-  return bytes;
+void Report::describe(const Written& result) {
+  functions = result.functions;
+  inputs = functions.at(0).inputs;
+  outputs = functions.at(0).outputs;
+  weight_bytes_after = result.weight_bytes;
 }
 
 }  // namespace graphmill

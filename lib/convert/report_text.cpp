@@ -16,35 +16,94 @@ Json to_json(const PassRecord& record) {
   return Json::object()
       .set("stage", record.stage)
       .set("pass", record.pass)
+      .set("group", record.group.empty() ? Json() : record.group)
+      .set("function", record.function)
       .set("changed", record.changed)
       .set("seconds", record.seconds)
       .set("ops_before", record.ops_before)
       .set("ops_after", record.ops_after);
 }
 
+std::string_view name_of(Port::Kind kind) {
+  constexpr std::array names{"array", "image", "label", "classes", "state"};
+  return names[static_cast<std::size_t>(kind)];
+}
+
+/// "1..512", "64, 128 (128 by default)"
+std::string sizes_text(const Symbol& dim) {
+  const std::string usual = dim.usual ? fmt::format(" ({} by default)", *dim.usual) : "";
+  if (!dim.sizes.empty()) return fmt::format("{}{}", fmt::join(dim.sizes, ", "), usual);
+  return dim.is_bounded() ? fmt::format("{}..{}{}", dim.min, dim.max, usual) : fmt::format("{} or more", dim.min);
+}
+
+Json to_json(const Symbol& dim) {
+  Json json = Json::object().set("min", dim.min).set("max", dim.is_bounded() ? Json(dim.max) : Json());
+  if (!dim.sizes.empty()) json.set("sizes", dim.sizes);
+  return dim.usual ? json.set("default", *dim.usual) : json;
+}
+
+std::string lines(std::string_view role, Texts items, std::size_t most) {
+  if (items.size() > most) {
+    items[most - 1] = fmt::format("... and {} more", items.size() - most + 1);
+    items.resize(most);
+  }
+  std::string text;
+  for (const std::string& item : items) text += fmt::format("  {:<7} {}\n", role, item);
+  return text;
+}
+
+Texts described(const std::vector<Port>& ports, bool are_states) {
+  Texts texts;
+  for (const Port& port : ports) {
+    if ((port.kind == Port::Kind::State) == are_states) texts.push_back(printable(port.name) + ": " + port.type_text());
+  }
+  return texts;
+}
+
+bool are_named(const std::vector<FunctionPorts>& functions) {
+  return std::ranges::any_of(functions, [](const FunctionPorts& function) { return function.name != main_function; });
+}
+
 }  // namespace
 
-std::string ports_text(const std::vector<Port>& inputs, const std::vector<Port>& outputs) {
+std::string ports_text(const std::vector<FunctionPorts>& functions, std::size_t most_listed) {
   std::string text;
-  for (const auto& [name, type] : inputs) text += fmt::format("  input   {}: {}\n", printable(name), type);
-  for (const auto& [name, type] : outputs) text += fmt::format("  output  {}: {}\n", printable(name), type);
+  for (const FunctionPorts& function : functions) {
+    Texts dims;
+    for (const Symbol& dim : function.dims) {
+      if (dim.min > 0 || dim.is_bounded()) dims.push_back(printable(dim.name) + ": " + sizes_text(dim));
+    }
+    if (are_named(functions)) text += fmt::format("function {}\n", printable(function.name));
+    text += lines("input", described(function.inputs, false), most_listed);
+    text += lines("state", described(function.inputs, true), most_listed);
+    text += lines("output", described(function.outputs, false), most_listed);
+    text += lines("size", dims, most_listed);
+  }
   return text;
 }
 
 std::string summary_text(const Report& report) {
-  return fmt::format("wrote {} ({}, {}) in {:.2f} s\n{}  ops     {} -> {}\n  weights {} -> {}\n{}",
-                     printable(report.output.string()), report.to, human_bytes(report.output_bytes), report.seconds,
-                     ports_text(report.inputs, report.outputs), report.ops_before, report.ops_after,
-                     human_bytes(report.weight_bytes_before), human_bytes(report.weight_bytes_after),
-                     report.verification ? summary_text(*report.verification) : "");
+  constexpr std::size_t most_listed = 4;
+  std::string text = fmt::format("wrote {} ({}, {}) in {:.2f} s\n", printable(report.output.string()), report.to,
+                                 human_bytes(report.output_bytes), report.seconds);
+  text += ports_text(sublist(report.functions, 0, 1), most_listed);
+  const Texts others =
+      map(sublist(report.functions, 1), [](const FunctionPorts& function) { return printable(function.name); });
+  if (!others.empty()) text += fmt::format("with the functions {}, in all\n", fmt::join(others, ", "));
+  text += fmt::format("  ops     {} -> {}\n  weights {} -> {}\n", report.ops_before, report.ops_after,
+                      human_bytes(report.weight_bytes_before), human_bytes(report.weight_bytes_after));
+  return text + (report.verification ? summary_text(*report.verification) : "");
 }
 
 std::string profile_text(const Report& report) {
   std::string text = fmt::format("{:<9} {:<36} {:>9} {:>8} {:>8}\n", "stage", "pass", "ms", "ops", "change");
-  for (const PassRecord& pass : report.passes) {
+  for (std::string_view function; const PassRecord& pass : report.passes) {
+    if (are_named(report.functions) && std::exchange(function, pass.function) != pass.function)
+      text += fmt::format("function {}\n", printable(function));
+    const std::string name = pass.group.empty() || pass.group == pass.pass ? pass.pass : pass.group + "/" + pass.pass;
     const std::string change =
         pass.changed ? fmt::format("{:+}", static_cast<int64_t>(pass.ops_after - pass.ops_before)) : "";
-    text += fmt::format("{:<9} {:<36} {:>9.2f} {:>8} {:>8}\n", pass.stage, printable(pass.pass), pass.seconds * 1000,
+    text += fmt::format("{:<9} {:<36} {:>9.2f} {:>8} {:>8}\n", pass.stage, printable(name), pass.seconds * 1000,
                         pass.ops_after, change);
   }
   return text;
@@ -55,9 +114,25 @@ Json to_json(const std::vector<Port>& ports) {
     const Type& type = port.type;
     return Json::object()
         .set("name", port.name)
-        .set("type", format_as(type))
+        .set("kind", name_of(port.kind))
+        .set("type", port.type_text())
         .set("dtype", type.is_unknown() ? Json() : name_of(type.dtype()))
         .set("shape", type.has_rank() ? map(type.shape(), [](const Dim& dim) { return to_json(dim); }) : Json());
+  });
+}
+
+Json to_json(const std::vector<FunctionPorts>& functions) {
+  return map(functions, [](const FunctionPorts& function) {
+    Json states = Json::object();
+    for (const auto& [input, output] : function.states) states.set(input, output);
+    Json dims = Json::object();
+    for (const Symbol& dim : function.dims) dims.set(dim.name, to_json(dim));
+    return Json::object()
+        .set("name", function.name)
+        .set("inputs", to_json(function.inputs))
+        .set("outputs", to_json(function.outputs))
+        .set("states", states)
+        .set("dims", dims);
   });
 }
 
@@ -70,6 +145,7 @@ Json to_json(const Report& report) {
       .set("to", report.to)
       .set("inputs", to_json(report.inputs))
       .set("outputs", to_json(report.outputs))
+      .set("functions", to_json(report.functions))
       .set("ops_before", report.ops_before)
       .set("ops_after", report.ops_after)
       .set("weight_bytes_before", report.weight_bytes_before)
@@ -78,6 +154,7 @@ Json to_json(const Report& report) {
       .set("seconds", report.seconds)
       .set("passes", map(report.passes, [](const PassRecord& record) { return to_json(record); }))
       .set("verification", report.verification ? to_json(*report.verification) : Json())
+      .set("error", report.error.empty() ? Json() : report.error)
       .set("notes", report.notes)
       .set("warnings", report.warnings);
 }

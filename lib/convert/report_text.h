@@ -9,11 +9,13 @@
 // A report for people, and for programs.
 namespace graphmill {
 
-std::string ports_text(const std::vector<Port>& inputs, const std::vector<Port>& outputs);
+/// A list of inputs, outputs or dimensions that is longer than `most_listed` is cut short.
+std::string ports_text(const std::vector<FunctionPorts>& functions, std::size_t most_listed = SIZE_MAX);
 std::string summary_text(const Report& report);
 std::string profile_text(const Report& report);
 
 Json to_json(const std::vector<Port>& ports);
+Json to_json(const std::vector<FunctionPorts>& functions);
 Json to_json(const Report& report);
 
 }  // namespace graphmill

@@ -1,5 +1,6 @@
 #include "convert/request.h"
 
+#include "formats/tensors/data_set.h"
 #include "pipeline/pipeline_file.h"
 
 namespace graphmill {
@@ -13,15 +14,16 @@ Recipe::Option parse_pass_option(const std::string& word) {
   const std::size_t dot = word.substr(0, equals).find('.');
   if (equals == std::string::npos || dot == std::string::npos)
     fail_usage("--pass-option {}: expected PASS.KEY=VALUE", printable(word));
-  return {{word.substr(0, dot), "--pass-option"}, word.substr(dot + 1, equals - dot - 1), word.substr(equals + 1)};
+  return {
+      {word.substr(0, dot), "--pass-option"}, word.substr(dot + 1, equals - dot - 1), word.substr(equals + 1), true};
 }
 
 /// In a backend's stage, the name of a pipeline stands for its passes.
 Recipe::Passes spelled_out(const Recipe::Passes& stage, const Registry& registry) {
   Recipe::Passes passes;
-  for (const PassRef& mention : stage) {
-    const Recipe* pipeline = registry.pipelines.find(mention.name);
-    passes = joined(passes, pipeline ? pipeline->passes : Recipe::Passes{mention});
+  for (const PassRef& ref : stage) {
+    const Recipe* pipeline = registry.pipelines.find(ref.name);
+    passes = joined(passes, pipeline ? pipeline->passes : Recipe::Passes{ref});
   }
   return passes;
 }
@@ -47,19 +49,28 @@ Path output_for(const Request& request, const Backend& backend) {
   return request.output.empty() ? last_part(request.source.model).stem() += backend.extension : request.output;
 }
 
-Settings flags_for(const Registry& registry, const Request& request, const Backend& backend, const Log& log) {
+Settings flags_for(const Registry& registry, const Request& request, const Frontend* frontend, const Backend& backend,
+                   const Log& log) {
   std::vector<Setting> declared = registry.all_flags();
   for (Setting& flag : declared) {
     if (const Attribute* fallback = find_attribute(backend.flag_defaults, flag.name)) flag.fallback = *fallback;
   }
   Settings flags(declared);
-  const std::vector<Setting> heeded = joined(registry.flags, backend.flags);
-  for (const auto& [name, value] : request.flags) {
+  std::vector<Setting> heeded = joined(registry.flags, backend.flags);
+  if (frontend) heeded = joined(heeded, frontend->flags);
+  for (const auto& [name, value] : updated(request.source.flags, request.flags)) {
     flags.set(name, value);
-    if (std::ranges::find(heeded, name, &Setting::name) == heeded.end())
+    if (std::ranges::count(heeded, name, &Setting::name) == 0)
       log.warn("--{} does not apply to {}", name, backend.name);
   }
   return flags;
+}
+
+Legality legality_for(const Backend& backend, const Context& context) {
+  Legality legality = backend.legality ? backend.legality(context) : Legality();
+  legality.target = backend.name;
+  legality.keeps_opaque_ops = context.flags.flag("keep-custom-ops");
+  return legality;
 }
 
 Recipe recipe_for(const Registry& registry, const Request& request, const Context& context) {
@@ -72,23 +83,24 @@ Recipe recipe_for(const Registry& registry, const Request& request, const Contex
 
 Plan plan_for(const Registry& registry, const Recipe& recipe, const Frontend* frontend, const Backend& backend,
               const Legality& legality, const Log& log) {
-  const Defaults defaults{frontend ? frontend->passes : Recipe::Passes(), registry.pipelines.get("default").passes,
-                          spelled_out(backend.passes, registry), backend.skips, legalise_pass(backend, legality)};
+  const Defaults defaults{frontend ? frontend->passes : Recipe::Passes(),
+                          registry.pipelines.get("default").passes,
+                          spelled_out(backend.passes, registry),
+                          backend.skips,
+                          legalise_pass(backend, legality),
+                          backend.before_legalise,
+                          backend.after_legalise};
   return resolve(recipe, defaults, registry.passes, log);
 }
 
-std::vector<Path> sources_for(const Registry& registry, const Request& request, const Settings& flags,
-                              const Recipe& recipe) {
-  std::vector<Path> sources;
-  if (!request.source.model.empty()) sources.push_back(request.source.model);
-  if (!registry.pipelines.find(request.pipeline)) sources.emplace_back(request.pipeline);
-  // Whatever a flag or an option names may be read: labels, calibration data.
-  for (const Attribute& value : joined(map(flags.given(), std::mem_fn(&NamedAttribute::value)),
-                                       map(recipe.options, std::mem_fn(&Recipe::Option::value)))) {
-    std::error_code ignored;
-    const auto* text = value.get_if<std::string>();
-    if (text && std::filesystem::exists(*text, ignored)) sources.emplace_back(*text);
+std::vector<Path> sources_for(const Request& request, const Settings& flags, const Recipe& recipe, const Plan& plan) {
+  Texts named = flags.input_paths();
+  for (const PassPipeline& pipeline : joined({plan.rules}, std::vector(plan.stages.begin(), plan.stages.end()))) {
+    for (const PassPipeline::Step& step : pipeline.steps) named = joined(named, step.options.input_paths());
   }
+  std::vector<Path> sources = recipe.files;
+  if (!request.source.model.empty()) sources.insert(sources.begin(), request.source.model);
+  for (const std::string& path : named) sources = joined(sources, data_files(path));
   return sources;
 }
 

@@ -20,19 +20,22 @@ struct Request {
   bool force = false;  // see overwrite.h
   bool check_passes = false;
   Path dump_ir;
+  Path report;  // as JSON; it is written for a model that is refused, too
 };
 
 // What a request comes to. A fault in it is a usage error.
 
 const Backend& backend_for(const Registry& registry, const Request& request, const Log& log);
 Path output_for(const Request& request, const Backend& backend);
-Settings flags_for(const Registry& registry, const Request& request, const Backend& backend, const Log& log);
+/// `frontend` is null for a model that is not loaded.
+Settings flags_for(const Registry& registry, const Request& request, const Frontend* frontend, const Backend& backend,
+                   const Log& log);
+Legality legality_for(const Backend& backend, const Context& context);
 Recipe recipe_for(const Registry& registry, const Request& request, const Context& context);
-/// `frontend` is null for a program that is not loaded. The plan refers to `backend` and `legality`.
+/// The plan refers to `backend` and `legality`.
 Plan plan_for(const Registry& registry, const Recipe& recipe, const Frontend* frontend, const Backend& backend,
               const Legality& legality, const Log& log);
-/// The files that may be read, but for those that only the model names.
-std::vector<Path> sources_for(const Registry& registry, const Request& request, const Settings& flags,
-                              const Recipe& recipe);
+/// The files that are read, but for those that only the model names.
+std::vector<Path> sources_for(const Request& request, const Settings& flags, const Recipe& recipe, const Plan& plan);
 
 }  // namespace graphmill

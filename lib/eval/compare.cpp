@@ -34,6 +34,7 @@ double Difference::psnr() const {
 void Difference::include(const Difference& other) {
   if (fault.empty()) fault = other.fault;
   largest_error = std::max(largest_error, other.largest_error);
+  has_other_shape |= other.has_other_shape;
   peak = std::max(peak, other.peak);
   squared_error += other.squared_error;
   elements += other.elements;
@@ -43,7 +44,8 @@ Difference compare(const Tensor& actual, const Tensor& expected, const Tolerance
   if (actual.shape() != expected.shape()) {
     return {.largest_error = HUGE_VAL,
             .squared_error = HUGE_VAL,
-            .fault = fmt::format("has the shape {}, not {}", actual.shape(), expected.shape())};
+            .fault = fmt::format("has the shape {}, not {}", actual.shape(), expected.shape()),
+            .has_other_shape = true};
   }
   const std::vector<double> got = actual.values<double>();
   const std::vector<double> want = expected.values<double>();

@@ -25,6 +25,7 @@ struct Difference {
   int64_t elements = 0;
   /// Empty if all is within the tolerance. Else the worst place: "has 1.5 at [0, 3], not 2 (1 of 8 differ)".
   std::string fault;
+  bool has_other_shape = false;
 
   /// In decibels; infinite without an error.
   double psnr() const;

@@ -1,5 +1,6 @@
 #include "import/input_shapes.h"
 
+#include "eval/sizes.h"
 #include "support/text.h"
 
 namespace graphmill {
@@ -12,7 +13,7 @@ int64_t parse_size(std::string_view text) {
   return *size;
 }
 
-Symbol parse_sizes(std::string_view text, char separator) {
+Symbol parse_allowed(std::string_view text, char separator) {
   if (const std::size_t dots = text.find(".."); dots != std::string_view::npos) {
     Symbol range{.min = parse_size(text.substr(0, dots)), .max = parse_size(text.substr(dots + 2))};
     if (range.min > range.max) fail_usage("the range {} is empty", quote(text));
@@ -20,6 +21,15 @@ Symbol parse_sizes(std::string_view text, char separator) {
   }
   const Ints sizes = map(split_text(text, separator), parse_size);
   return {.min = std::ranges::min(sizes), .max = std::ranges::max(sizes), .sizes = sizes};
+}
+
+Symbol parse_sizes(std::string_view text, char separator) {
+  const std::size_t at_sign = text.find('@');
+  Symbol symbol = parse_allowed(text.substr(0, at_sign), separator);
+  if (at_sign == std::string_view::npos) return symbol;
+  symbol.usual = parse_size(text.substr(at_sign + 1));
+  if (!allows(symbol, *symbol.usual)) fail_usage("the default, {}, is not among the sizes", *symbol.usual);
+  return symbol;
 }
 
 /// A name may hold any character, so the last `=` divides.
@@ -41,14 +51,43 @@ bool allow_the_same(const Symbol& a, const Symbol& b) {
   return a.min == b.min && a.max == b.max && (a.min == a.max || a.sizes == b.sizes);
 }
 
+/// The program may have been simplified for the sizes that it declares.
+Symbol narrowed(const Symbol& declared, Symbol wanted) {
+  const auto is_listed = [&](int64_t size) { return contains(declared.sizes, size); };
+  const bool listed = declared.sizes.empty() || (!wanted.sizes.empty() && std::ranges::all_of(wanted.sizes, is_listed));
+  if (wanted.min < declared.min || wanted.max > declared.max || !listed) {
+    fail_usage("the model limits the dimension {} to {}..{}; convert its source again for other sizes",
+               quote(declared.name), declared.min, declared.max);
+  }
+  wanted.name = declared.name;
+  return wanted;
+}
+
+const Symbol* find(const std::map<std::string, Symbol>& symbols, const std::string& name) {
+  return symbols.contains(name) ? &symbols.at(name) : nullptr;
+}
+
 }  // namespace
 
-InputShapes::InputShapes(const Texts& dims, const Texts& inputs)
+InputShapes::InputShapes(const Texts& dims, const Texts& inputs, const Texts& fed)
     : dims_(parse_flags("--dim", dims, [](std::string_view text) { return parse_sizes(text, ','); })),
-      inputs_(parse_flags("--input", inputs, [](std::string_view text) {
-        return text.empty() ? std::vector<Symbol>()
-                            : map(split_text(text, ','), [](std::string_view axis) { return parse_sizes(axis, '|'); });
-      })) {}
+      inputs_(parse_flags("--input", inputs,
+                          [](std::string_view text) {
+                            return text.empty() ? std::vector<Symbol>()
+                                                : map(split_text(text, ','),
+                                                      [](std::string_view axis) { return parse_sizes(axis, '|'); });
+                          })),
+      fed_(fed.begin(), fed.end()) {}
+
+void InputShapes::take_names_as_hints(const Types& declared) {
+  are_names_hints_ = true;
+  for (const Type& type : declared) {
+    std::set<std::string> names;
+    for (const Dim& size : type.has_rank() ? type.shape() : Shape()) {
+      if (size.symbol() && !names.insert(size.symbol()->name).second) repeated_names_.insert(size.symbol()->name);
+    }
+  }
+}
 
 Value& InputShapes::add_input(Program& program, const std::string& name, const Type& declared) {
   seen_inputs_.insert(name);
@@ -71,40 +110,50 @@ Value& InputShapes::add_input(Program& program, const std::string& name, const T
           "with that axis dynamic",
           printable(name), axis, size);
     }
-    sizes.push_back(size.is_constant() ? size : narrowed(size, fmt::format("{}_dim{}", name, axis), wanted));
+    sizes.push_back(size.is_constant() ? size : size_of_axis(size, fmt::format("{}_dim{}", name, axis), wanted));
   }
-  // --input on a later input also binds the earlier ones that share its dimension. They have no users yet.
+  if (asked != inputs_.end()) rebind(program);
+  return program.add_input(name, {declared.dtype(), sizes});
+}
+
+/// --input on a later input also binds the earlier ones that share its dimension. They have no users yet.
+void InputShapes::rebind(const Program& program) const {
   for (Value* earlier : program.inputs()) {
     earlier->set_type(earlier->type().map_dims([&](const Dim& dim) {
       return dim.symbol() && seen_dims_.contains(dim.symbol()->name) ? seen_dims_.at(dim.symbol()->name) : dim;
     }));
   }
-  return program.add_input(name, {declared.dtype(), sizes});
 }
 
-Dim InputShapes::narrowed(const Dim& declared, const std::string& fallback_name, const Symbol* asked) {
-  Symbol symbol = declared.symbol() ? *declared.symbol() : Symbol{fallback_name};
-  if (asked && !allow_the_same(dims_.try_emplace(symbol.name, *asked).first->second, *asked)) {
-    fail_usage("the flags give the dimension {} different sizes", quote(symbol.name));
+bool InputShapes::is_parted(const std::string& name, const Symbol* asked) const {
+  if (repeated_names_.contains(name)) return true;
+  if (!are_names_hints_ || !asked) return false;
+  if (dims_.contains(name)) return !allow_the_same(dims_.at(name), *asked);
+  // Equal lists pair up by position, but two ranges that are each spelled out are two ranges.
+  return bound_by_inputs_.contains(name) &&
+         (asked->sizes.empty() || !allow_the_same(bound_by_inputs_.at(name), *asked));
+}
+
+Dim InputShapes::size_of_axis(const Dim& declared, const std::string& own_name, const Symbol* asked) {
+  Symbol symbol = declared.symbol() ? *declared.symbol() : Symbol{own_name};
+  seen_names_.insert(symbol.name);
+  const Symbol* wanted = find(dims_, symbol.name);
+  if (is_parted(symbol.name, asked)) {
+    seen_names_.insert(symbol.name = own_name);
+    wanted = asked ? asked : dims_.contains(own_name) ? &dims_.at(own_name) : wanted;
+  } else {
+    if (asked) bound_by_inputs_.try_emplace(symbol.name, *asked);
+    if (!wanted) wanted = find(bound_by_inputs_, symbol.name);
+    if (asked && !allow_the_same(*wanted, *asked))
+      fail_usage("the flags give the dimension {} different sizes", quote(symbol.name));
   }
-  if (const auto flag = dims_.find(symbol.name); flag != dims_.end()) {
-    // The program may have been simplified for the sizes that it declares.
-    const Symbol& wanted = flag->second;
-    const auto is_listed = [&](int64_t size) { return contains(symbol.sizes, size); };
-    const bool listed = symbol.sizes.empty() || (!wanted.sizes.empty() && std::ranges::all_of(wanted.sizes, is_listed));
-    if (wanted.min < symbol.min || wanted.max > symbol.max || !listed) {
-      fail_usage("the model limits the dimension {} to {}..{}; convert its source again for other sizes",
-                 quote(symbol.name), symbol.min, symbol.max);
-    }
-    symbol = {symbol.name, wanted.min, wanted.max, wanted.sizes};
-  }
-  return seen_dims_[symbol.name] = Dim(symbol);
+  return seen_dims_[symbol.name] = Dim(wanted ? narrowed(symbol, *wanted) : symbol);
 }
 
 void InputShapes::check_all_used() const {
-  const Texts dims = map(seen_dims_, [](const auto& entry) { return entry.first; });
   for (const auto& [name, symbol] : dims_) {
-    if (!contains(dims, name)) fail_usage("--dim: {}", unknown_name("dimension", name, dims));
+    if (!seen_names_.contains(name))
+      fail_usage("--dim: {}", unknown_name("dimension", name, Texts(seen_names_.begin(), seen_names_.end())));
   }
   for (const auto& [name, shape] : inputs_) {
     if (!seen_inputs_.contains(name))

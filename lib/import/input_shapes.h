@@ -13,8 +13,15 @@ namespace graphmill {
 class InputShapes {
  public:
   InputShapes() = default;
-  /// `dims`: `NAME=8`, `NAME=1..512` or `NAME=64,128`. `inputs`: `NAME=1,3,224..512,224|256`.
-  InputShapes(const Texts& dims, const Texts& inputs);
+  /// `dims`: `NAME=8`, `NAME=1..512` or `NAME=64,128`, with `@128` after it for the usual size. `inputs`:
+  /// `NAME=1,3,224..512,224|256`. `fed`: the inputs that the user has data for.
+  InputShapes(const Texts& dims, const Texts& inputs, const Texts& fed = {});
+
+  /// For a format in which two axes of one name need not be equal. Call it first, with the types of all inputs. A name
+  /// that one input has twice then ties no axes together, and `--input` can part any others.
+  void take_names_as_hints(const Types& declared);
+  /// Whether the user has named this input, by a flag or in the data.
+  bool is_named(const std::string& input) const { return inputs_.contains(input) || fed_.contains(input); }
 
   /// Adds an input of the declared type, narrowed by the flags. A declared size is a constant, a symbol or unknown.
   Value& add_input(Program& program, const std::string& name, const Type& declared);
@@ -23,11 +30,19 @@ class InputShapes {
   void check_all_used() const;
 
  private:
-  Dim narrowed(const Dim& declared, const std::string& fallback_name, const Symbol* asked);
+  /// Whether an axis gets a symbol of its own, though it has the name of others.
+  bool is_parted(const std::string& name, const Symbol* asked) const;
+  Dim size_of_axis(const Dim& declared, const std::string& own_name, const Symbol* asked);
+  void rebind(const Program& program) const;
 
-  std::map<std::string, Symbol> dims_;
+  std::map<std::string, Symbol> dims_;  // by --dim
   std::map<std::string, std::vector<Symbol>> inputs_;
+  std::set<std::string> fed_;
+  bool are_names_hints_ = false;
+  std::set<std::string> repeated_names_;
+  std::map<std::string, Symbol> bound_by_inputs_;
   std::map<std::string, Dim> seen_dims_;
+  std::set<std::string> seen_names_;
   std::set<std::string> seen_inputs_;
 };
 

@@ -26,8 +26,9 @@ struct Symbol {
   std::string name;
   int64_t min = 0;
   int64_t max = largest_dim;
-  Ints sizes;             // if not empty, the only ones allowed
-  bool is_local = false;  // made up for a value inside the graph; the others are dimensions of inputs
+  Ints sizes;                    // if not empty, the only ones allowed
+  bool is_local = false;         // made up for a value inside the graph; the others are dimensions of inputs
+  std::optional<int64_t> usual;  // the size to optimise for, where a format has such a default
 
   bool is_bounded() const { return max < largest_dim; }
 };

@@ -106,8 +106,13 @@ void Program::collect_garbage() {
   std::erase_if(constants_, [](const auto& constant) { return !constant->is_used(); });
 }
 
+std::string Program::place() const { return "function " + quote(name); }
+
 Program clone(const Program& program) {
   Program copy;
+  copy.name = program.name;
+  copy.input_ranges = program.input_ranges;
+  copy.ports = program.ports;
   copy.metadata = program.metadata;
   Builder builder(copy, Builder::Folding::Off);
   Builder::Mapping mapping;

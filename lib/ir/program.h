@@ -6,10 +6,16 @@
 #include <vector>
 
 #include "ir/op_def.h"
+#include "ir/ports.h"
 
 namespace graphmill {
 
-/// A model: one block, whose inputs and outputs are the model's, and the constants that it reads.
+inline constexpr std::string_view main_function = "main";
+
+/// "author", "license", "description", "version", and whatever else the source says of itself.
+using Metadata = std::map<std::string, std::string>;
+
+/// One function of a model: a block, with its inputs and outputs, and the constants that it reads.
 class Program {
  public:
   /// An output's name is its own: one value may fill several, or be an input too.
@@ -47,8 +53,14 @@ class Program {
   /// Frees erased ops and unread constants.
   void collect_garbage();
 
-  /// "author", "license", "description", "version", and whatever else the source says of itself.
-  std::map<std::string, std::string> metadata;
+  /// Where it is, for a message: `function "decode"`.
+  std::string place() const;
+
+  std::string name{main_function};
+  Ports ports;
+  /// What the user promises of the values of inputs, by their names.
+  std::map<std::string, Dim::Bounds> input_ranges;
+  Metadata metadata;
 
  private:
   std::unique_ptr<Block> body_ = std::make_unique<Block>();

@@ -62,7 +62,53 @@ class Verifier {
   std::unordered_map<const Value*, std::size_t> reads_;
 };
 
+/// The types of a function's inputs, or of its outputs.
+struct PortTypes {
+  const Type& of(const std::string& name, std::string_view role) const {
+    require(types.contains(name), "{} is marked as {}, but is not an {}", quote(name), role, kind);
+    return types.at(name);
+  }
+
+  std::string_view kind;
+  std::map<std::string, Type> types;
+};
+
+void check_ports(const Program& function, std::map<std::string, Type>& shared_states) {
+  const Ports& ports = function.ports;
+  if (ports.empty()) return;
+  PortTypes inputs{"input"};
+  PortTypes outputs{"output"};
+  for (const Value* input : function.inputs()) inputs.types.emplace(input->name, input->type());
+  for (const auto& [name, value] : function.outputs()) outputs.types.emplace(name, value->type());
+
+  for (const auto& [name, image] : ports.images) inputs.of(name, "an image");
+  for (const auto& [name, classifier] : ports.classifiers) outputs.of(name, "a classifier's scores");
+  for (const State& state : ports.states) {
+    const Type& type = inputs.of(state.input, "a state");
+    const Type& next = outputs.of(state.output, "the next value of a state");
+    at("the state " + quote(state.input), [&] {
+      require(ports.state_read_by(state.input) == &state && ports.state_written_by(state.output) == &state &&
+                  !ports.image(state.input) && !ports.classifier(state.output),
+              "its input or its output has another role too");
+      require(may_equal(type, next), "it is {}, and cannot take the output {}, which is {}", type, quote(state.output),
+              next);
+      const Type& elsewhere = shared_states.try_emplace(state.input, type).first->second;
+      require(may_equal(type, elsewhere), "it is {} here, and {} in another function", type, elsewhere);
+    });
+  }
+}
+
 }  // namespace
+
+void check_ports(ModelView model) {
+  std::unordered_set<std::string> names;
+  std::map<std::string, Type> states;
+  for (const Program& function : model) {
+    require(!function.name.empty(), "a function needs a name");
+    require(names.insert(function.name).second, "the {} is defined twice", function.place());
+    in_function(model, function, [&] { check_ports(function, states); });
+  }
+}
 
 void check_program(const Program& program) {
   Verifier verifier;

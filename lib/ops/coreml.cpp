@@ -188,6 +188,20 @@ const OpDef argsort{
         [](Rewriter& op) { return topk.all({op["x"], size_value(op, op->shape()[op->axis()])}, op->attributes())[1]; },
 };
 
+const OpDef non_negative{
+    .name = "coreml.non_negative",
+    .operands = {data("indices")},
+    .accepts = Accepts::Integers,
+    .infer = same_type,
+    .kernel =
+        [](const Op& op) {
+          const double least = op.constant().statistics().min;
+          require(least >= 0, "the index {} is negative, which Core ML does not allow from iOS17 on", least);
+          return op.tensor();
+        },
+    .decompose = [](Rewriter& op) { return op["indices"]; },
+};
+
 const OpDef make_list{
     .name = "coreml.make_list",
     .operands = {indices("init_length")},
@@ -223,7 +237,8 @@ const OpDef list_gather{
 };
 
 void add_ops(OpTable& table) {
-  table.add("coreml", {lut_to_dense, sparse_to_dense, rnn, gru, lstm, argsort, make_list, list_write, list_gather});
+  table.add("coreml",
+            {lut_to_dense, sparse_to_dense, rnn, gru, lstm, argsort, non_negative, make_list, list_write, list_gather});
 }
 
 }  // namespace graphmill::ops::coreml

@@ -25,6 +25,9 @@ extern const OpDef lstm;
 /// (x) with `axis` and `ascending`: the int64 positions that sort each line.
 extern const OpDef argsort;
 
+/// (indices): the same, where Core ML leaves the result of a negative index undefined. The interpreter stops at one.
+extern const OpDef non_negative;
+
 /// (init_length) with `dtype` and `elem_shape`, where -1 is any size: a list of zeros.
 extern const OpDef make_list;
 /// (ls, index, value): the list grows as far as it must.

@@ -12,7 +12,9 @@
 
 namespace graphmill {
 
-/// What frontends, passes and backends know of the conversion that they are part of.
+struct Written;
+
+/// What passes and backends know of the conversion that they are part of.
 struct Context {
   const OpTable& ops;
   const Log& log;
@@ -22,9 +24,16 @@ struct Context {
   /// what it builds.
   std::function<Objection(const Op&)> objection = [](const Op&) { return Objection(); };
   bool is_after_legalise = false;
-  /// A frontend tells of each file that it reads besides the model, so that no output replaces it and `batch` sees it
-  /// change.
+  /// Only for a frontend that takes a Context in place of an ImportContext, which has the same.
   std::function<void(const Path&)> note_side_file = [](const Path&) {};
+  /// The names of the inputs and outputs of all the model's functions. A flag may name one that this function lacks.
+  Texts model_ports;
+  /// A backend whose files have other names, types or sizes than the model that it was given tells the report so.
+  std::function<void(const Written&)> note_written = [](const Written&) {};
+
+  Context with_log(const Log& other) const {
+    return {ops, other, flags, objection, is_after_legalise, note_side_file, model_ports, note_written};
+  }
 };
 
 struct Pass {
@@ -35,6 +44,16 @@ struct Pass {
   std::function<bool(Program&, const Settings& options, const Context&)> run;
   /// It changes results on purpose. Wherever it is listed, it runs with the user's rules, on the model as imported.
   bool is_edit = false;
+};
+
+/// An error that other flags would avoid, at no cost to the result. A conversion starts again with them if it can.
+class Retry : public Error {
+ public:
+  Retry(const std::string& message, Attributes flags, std::string note)
+      : Error(message), flags(std::move(flags)), note(std::move(note)) {}
+
+  Attributes flags;
+  std::string note;  // for the log of the second run
 };
 
 /// `attempt`, which after `legalise` also declines if the backend objects to an op that was built.

@@ -15,6 +15,8 @@ struct PassRecord {
   double seconds;
   std::size_t ops_before;
   std::size_t ops_after;
+  std::string group;     // "legalise" for each of the passes that make it up
+  std::string function;  // that it ran on
 };
 
 /// Passes in order, each with its options.
@@ -22,6 +24,7 @@ struct PassPipeline {
   struct Step {
     Pass pass;
     Settings options;
+    std::string group;
   };
   /// Sees the program after each pass. Checks, dumps and statistics hang here, and no pass knows of them.
   using Observer = std::function<void(const PassRecord&, const Program&)>;

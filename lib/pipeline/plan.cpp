@@ -1,14 +1,13 @@
 #include "pipeline/plan.h"
 
-#include <map>
 #include <set>
 
 namespace graphmill {
 namespace {
 
 template <class Work>
-decltype(auto) at_mention(const PassRef& mention, const Work& work) {
-  return mention.place.empty() ? work() : at(mention.place, work);
+decltype(auto) at_place(const std::string& place, const Work& work) {
+  return place.empty() ? work() : at(place, work);
 }
 
 class Resolver {
@@ -21,16 +20,16 @@ class Resolver {
                list(recipe.backend.value_or(defaults_->backend))};
     keep_required_passes();
     std::set<const Pass*> left_out;
-    for (const PassRef& mention : defaults_->main) {
-      if (!is_in(stage(Stage::Main), &find(mention))) left_out.insert(&find(mention));
+    for (const PassRef& ref : defaults_->main) {
+      if (!is_in(stage(Stage::Main), &find(ref))) left_out.insert(&find(ref));
     }
-    for (const PassRef& mention : defaults_->skips) left_out.insert(&find(mention));
+    for (const PassRef& ref : defaults_->skips) left_out.insert(&find(ref));
     for (const Recipe::Insertion& insertion : recipe.insertions) insert(insertion);
 
     std::set<const Pass*> skipped;
-    for (const PassRef& mention : recipe.skips) {
-      if (&find(mention) == &defaults_->legalise) at_mention(mention, [] { fail_usage("legalise cannot be skipped"); });
-      skipped.insert(&find(mention));
+    for (const PassRef& ref : recipe.skips) {
+      if (&find(ref) == &defaults_->legalise) at_place(ref.place, [] { fail_usage("legalise cannot be skipped"); });
+      skipped.insert(&find(ref));
     }
     std::set<const Pass*> dropped = skipped;
     for (Entries& entries : stages_) {
@@ -40,7 +39,7 @@ class Resolver {
         return drops;
       });
     }
-    for (const Recipe::Option& option : recipe.options) set(option, dropped);
+    for (const Recipe::Option& option : recipe.options) check(option, dropped);
     return plan(recipe);
   }
 
@@ -48,6 +47,7 @@ class Resolver {
   struct Entry {
     const Pass* pass;
     bool is_users;
+    std::vector<PassRef::Option> options;
   };
   using Entries = std::vector<Entry>;
 
@@ -57,16 +57,36 @@ class Resolver {
 
   Entries& stage(Stage which) { return stages_[static_cast<std::size_t>(which)]; }
 
-  const Pass& find(const PassRef& mention) const {
+  const Pass& find(const PassRef& ref) const {
     constexpr std::string_view prefix = "common::";  // as coremltools spells it
-    std::string name = lower_case(mention.name);
+    std::string name = lower_case(ref.name);
     if (name.starts_with(prefix)) name.erase(0, prefix.size());
     if (name == defaults_->legalise.name) return defaults_->legalise;
-    return at_mention(mention, [&]() -> const Pass& { return passes_->get(name, *log_); });
+    return at_place(ref.place, [&]() -> const Pass& {
+      if (!passes_->find(name) && std::ranges::count(legalise_group(), name, &Pass::name) > 0)
+        fail_usage("{} is a part of legalise, which runs as a whole; name that in its place", name);
+      return passes_->get(name, *log_);
+    });
   }
 
-  Entries list(const Recipe::Passes& mentions) const {
-    return map(mentions, [&](const PassRef& mention) { return Entry{&find(mention), !mention.place.empty()}; });
+  std::vector<Pass> legalise_group() const {
+    return joined(joined(defaults_->before_legalise, {defaults_->legalise}), defaults_->after_legalise);
+  }
+
+  static void set(Settings& options, const Pass& pass, const PassRef::Option& option) {
+    at_place(option.place, [&] { at(pass.name, [&] { options.set(option.key, option.value); }); });
+  }
+
+  /// A step's options are checked even if it is then skipped.
+  Entry entry_for(const PassRef& ref, bool is_users) const {
+    const Pass& pass = find(ref);
+    Settings checked(pass.options);
+    for (const PassRef::Option& option : ref.options) set(checked, pass, option);
+    return {&pass, is_users, ref.options};
+  }
+
+  Entries list(const Recipe::Passes& refs) const {
+    return map(refs, [&](const PassRef& ref) { return entry_for(ref, !ref.place.empty()); });
   }
 
   /// Whatever the user lists, the result must be valid.
@@ -76,7 +96,7 @@ class Resolver {
   }
 
   void insert(const Recipe::Insertion& insertion) {
-    const Entry entry{&find(insertion.pass), true};
+    const Entry entry = entry_for(insertion.pass, true);
     const Pass* anchor = &find(insertion.anchor);
     std::optional<std::pair<Entries*, int64_t>> spot;
     for (const Stage which : all_stages) {
@@ -86,15 +106,17 @@ class Resolver {
       }
     }
     if (!spot)
-      at_mention(insertion.anchor,
-                 [&] { fail_usage("{} is in no stage, so {} cannot go next to it", anchor->name, entry.pass->name); });
+      at_place(insertion.anchor.place,
+               [&] { fail_usage("{} is in no stage, so {} cannot go next to it", anchor->name, entry.pass->name); });
     spot->first->insert(spot->first->begin() + spot->second, entry);
   }
 
-  void set(const Recipe::Option& option, const std::set<const Pass*>& dropped) {
+  void check(const Recipe::Option& option, const std::set<const Pass*>& dropped) {
     const Pass* pass = &find(option.pass);
-    at_mention(option.pass, [&] {
-      at(pass->name, [&] { options_of(pass).set(option.key, option.value); });
+    Settings checked(pass->options);
+    set(checked, *pass, {option.key, option.value, option.pass.place});
+    options_.emplace_back(pass, option);
+    at_place(option.pass.place, [&] {
       if (option.pass.place.empty() ||
           std::ranges::any_of(stages_, [&](const Entries& entries) { return is_in(entries, pass); }))
         return;
@@ -104,15 +126,31 @@ class Resolver {
     });
   }
 
-  Settings& options_of(const Pass* pass) { return options_.try_emplace(pass, pass->options).first->second; }
+  /// The pipeline's, then the step's own, then the flags.
+  Settings options_of(const Entry& entry) const {
+    Settings options(entry.pass->options);
+    const auto apply = [&](bool flags) {
+      for (const auto& [pass, option] : options_) {
+        if (pass == entry.pass && option.is_flag == flags) options.set(option.key, option.value);
+      }
+    };
+    apply(false);
+    for (const PassRef::Option& option : entry.options) options.set(option.key, option.value);
+    apply(true);
+    return options;
+  }
+
+  void add_steps(const Entry& entry, PassPipeline& pipeline) const {
+    const Settings options = options_of(entry);
+    if (entry.pass != &defaults_->legalise) return pipeline.steps.push_back({*entry.pass, options});
+    for (const Pass& pass : legalise_group()) pipeline.steps.push_back({pass, options, entry.pass->name});
+  }
 
   Plan plan(const Recipe& recipe) {
     Plan plan{.rules = {"rules"}, .stages = {{{"frontend"}, {"main"}, {"backend"}}}};
     for (const Recipe::Rule& rule : recipe.rules) plan.rules.steps.push_back({rule.pass});
     for (std::size_t i = 0; i < stages_.size(); ++i) {
-      for (const Entry& entry : stages_[i]) {
-        (entry.pass->is_edit ? plan.rules : plan.stages[i]).steps.push_back({*entry.pass, options_of(entry.pass)});
-      }
+      for (const Entry& entry : stages_[i]) add_steps(entry, entry.pass->is_edit ? plan.rules : plan.stages[i]);
     }
     return plan;
   }
@@ -121,10 +159,20 @@ class Resolver {
   const Catalogue<Pass>* passes_;
   const Log* log_;
   std::array<Entries, all_stages.size()> stages_;
-  std::map<const Pass*, Settings> options_;
+  std::vector<std::pair<const Pass*, Recipe::Option>> options_;
 };
 
 }  // namespace
+
+void Plan::run_stages(Program& program, const Context& context, const PassPipeline::Observer& observe) const {
+  for (const PassPipeline& stage : stages) stage.run(program, context, observe);
+}
+
+std::size_t Plan::step_count() const {
+  std::size_t count = rules.steps.size();
+  for (const PassPipeline& stage : stages) count += stage.steps.size();
+  return count;
+}
 
 Plan resolve(const Recipe& recipe, const Defaults& defaults, const Catalogue<Pass>& passes, const Log& log) {
   return Resolver(defaults, passes, log).resolve(recipe);

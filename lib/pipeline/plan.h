@@ -13,11 +13,18 @@ struct Defaults {
   Recipe::Passes main;
   Recipe::Passes backend;
   Recipe::Passes skips;  // unless the user names them
+  /// Users know these three as one pass, `legalise`, and its options are those of all.
   Pass legalise;
+  std::vector<Pass> before_legalise;
+  std::vector<Pass> after_legalise;
 };
 
 /// Everything that a conversion will run, in order.
 struct Plan {
+  /// Runs the three stages. A conversion and its replay both come through here.
+  void run_stages(Program& program, const Context& context, const PassPipeline::Observer& observe) const;
+  std::size_t step_count() const;
+
   PassPipeline rules;
   std::array<PassPipeline, all_stages.size()> stages;
 };

@@ -14,14 +14,22 @@ namespace graphmill {
 enum class Stage : std::uint8_t { Frontend, Main, Backend };
 inline constexpr std::array all_stages{Stage::Frontend, Stage::Main, Stage::Backend};
 
-/// A name as a user gave it, and where.
+/// A pass, by the name that a user gave and the place where they gave it.
 struct PassRef {
+  struct Option {
+    std::string key;
+    Attribute value;
+    std::string place;
+  };
+
   PassRef(std::string name, std::string place = {}) : name(std::move(name)), place(std::move(place)) {}
   PassRef(const char* name) : name(name) {}
 
   std::string name;
-  std::string place;  // empty for what is built in
+  std::string place;            // empty for what is built in
+  std::vector<Option> options;  // for this one step
 };
+using Mention = PassRef;  // as released
 
 /// A pipeline as it was asked for: by a name, a file or flags. Nothing in it is checked until it is resolved.
 struct Recipe {
@@ -32,10 +40,12 @@ struct Recipe {
     bool is_after = true;
     std::optional<Stage> stage;  // else wherever the anchor is
   };
+  /// It holds wherever the pass runs, but yields to a step's own unless it is a flag.
   struct Option {
     PassRef pass;
     std::string key;
     Attribute value;
+    bool is_flag = false;
   };
   /// A user's edit of the model, which runs before all stages.
   struct Rule {
@@ -52,6 +62,7 @@ struct Recipe {
   std::optional<Passes> frontend;  // in place of the frontend's own
   std::optional<Passes> backend;
   std::vector<Rule> rules;
+  std::vector<Path> files;  // that it was read from
 };
 
 }  // namespace graphmill

@@ -38,6 +38,7 @@ Attribute Setting::accept(const Attribute& value) const {
     fail_usage("{} {}", name, error.what());
   }
   if (choices.empty() || accepted == fallback) return accepted;
+  if (const auto other = spellings.find(lower_case(*text)); other != spellings.end()) return other->second;
   const auto choice = std::ranges::find(choices, lower_case(*text), lower_case);
   if (choice == choices.end()) fail_usage("{}", unknown_name(name, *text, choices));
   return *choice;
@@ -51,6 +52,15 @@ void Settings::set(std::string_view name, const Attribute& value) {
     fail_usage("{}", unknown_name("option", name, map(declared_, [](const Setting& other) { return other.name; })));
   }
   given_ = updated(given_, {{setting->name, setting->accept(value)}});
+}
+
+Texts Settings::input_paths() const {
+  Texts paths;
+  for (const auto& [name, value] : given_) {
+    if (!std::ranges::find(declared_, name, &Setting::name)->names_inputs) continue;
+    paths = joined(paths, value.get_if<Texts>() ? value.get<Texts>() : Texts{value.get<std::string>()});
+  }
+  return paths;
 }
 
 const Attribute& Settings::get(std::string_view name) const {

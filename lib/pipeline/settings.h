@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,7 +14,9 @@ struct Setting {
   std::string name;
   Attribute fallback;  // it also gives the kind; a flag that is a list of strings may be repeated
   std::string description;
-  Texts choices;  // for a string, matched in any letter case
+  Texts choices;                                 // for a string, matched in any letter case
+  std::map<std::string, std::string> spellings;  // other names for choices, in lower case
+  bool names_inputs = false;  // its values are files that the conversion reads, or folders of `input_N.pb`
 
   /// `value` as this setting's kind. A string may spell another kind, as on a command line. A misfit is a usage error.
   Attribute accept(const Attribute& value) const;
@@ -29,6 +32,9 @@ class Settings {
   void set(std::string_view name, const Attribute& value);
   const Attributes& given() const { return given_; }
   bool is_given(std::string_view name) const { return find_attribute(given_, name) != nullptr; }
+
+  /// The files that the given settings name as inputs.
+  Texts input_paths() const;
 
   const Attribute& get(std::string_view name) const;
   bool flag(std::string_view name) const { return get(name).get<bool>(); }

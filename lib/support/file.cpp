@@ -83,4 +83,18 @@ Path path_inside(const Path& folder, std::string_view relative) {
   return folder / path;
 }
 
+Path side_file_of(const Path& model, std::string_view relative) {
+  Path file = path_inside(model.parent_path(), relative);
+  require(lies_within(file, absolute(model).parent_path()) || lies_within(file, canonical(model).parent_path()),
+          "{} is a link that leads outside the model's folder; put a copy of the file there", quote(relative));
+  return file;
+}
+
+bool lies_within(const Path& path, const Path& folder) {
+  std::error_code ignored;
+  const Path real_folder = weakly_canonical(absolute(folder), ignored);
+  const Path way = weakly_canonical(absolute(path), ignored).lexically_relative(real_folder);
+  return !way.empty() && *way.begin() != "..";
+}
+
 }  // namespace graphmill

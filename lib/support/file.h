@@ -68,4 +68,11 @@ std::uint64_t size_on_disk(const Path& path);
 /// Where a path that a model mentions lies. It may not be absolute or climb out of `folder`; symlinks are followed.
 Path path_inside(const Path& folder, std::string_view relative);
 
+/// The same for a file that `model` mentions, whose links must not lead out either: it lies under the model's folder,
+/// or under the one that the model itself is linked into, as in a hub's cache.
+Path side_file_of(const Path& model, std::string_view relative);
+
+/// Whether `path` is `folder` or lies under it, once links are followed.
+bool lies_within(const Path& path, const Path& folder);
+
 }  // namespace graphmill

@@ -8,6 +8,7 @@
 #include "support/error.h"
 #include "support/lists.h"
 #include "support/parallel.h"
+#include "support/platform/files.h"
 
 namespace graphmill {
 
@@ -22,6 +23,16 @@ std::string hash_of_file(const Path& path) {
   std::vector<std::string> hashes((file.size() + chunk_size - 1) / chunk_size);
   parallel_for(std::ssize(hashes), [&](int64_t i) { hashes[i] = hash_of_text(file.text(i * chunk_size, chunk_size)); });
   return hash_of_text(fmt::to_string(fmt::join(hashes, "")));
+}
+
+std::string stamp_of(const Path& path) {
+  std::string stamps;
+  for (const Path& file : files_under(path)) {
+    if (std::error_code ignored; !exists(file, ignored)) continue;
+    const platform::FileStatus status = platform::status_of(file);
+    stamps += fmt::format("{} {} {}\n", status.changed.count(), status.size, canonical(file).string());
+  }
+  return hash_of_text(stamps);
 }
 
 std::vector<Path> files_under(const Path& path) {

@@ -1,12 +1,7 @@
-// spdlog is built into this one file under a name of its own, and formats with the standard library. So it adds no
-// library to load, and clashes neither with our version of fmt nor with the spdlog of a program that links ours.
-#define SPDLOG_USE_STD_FORMAT
-#define spdlog graphmill_spdlog
-
 #include "support/log.h"
 
+#include <spdlog/formatter.h>
 #include <spdlog/logger.h>
-#include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/base_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
@@ -28,7 +23,7 @@ class CallbackSink final : public spdlog::sinks::base_sink<spdlog::details::null
  protected:
   void sink_it_(const spdlog::details::log_msg& message) override {
     const auto level = static_cast<Log::Level>(std::ranges::find(levels, message.level) - levels.begin());
-    if (callback_) callback_(level, std::string(message.payload));
+    if (callback_) callback_(level, fmt::to_string(message.payload));
   }
   void flush_() override {}
 
@@ -40,7 +35,8 @@ class CallbackSink final : public spdlog::sinks::base_sink<spdlog::details::null
 class LineFormatter final : public spdlog::formatter {
  public:
   void format(const spdlog::details::log_msg& message, spdlog::memory_buf_t& line) override {
-    line.append(message.level == spdlog::level::warn ? "warning: " : "").append(message.payload).push_back('\n');
+    fmt::format_to(std::back_inserter(line), "{}{}\n", message.level == spdlog::level::warn ? "warning: " : "",
+                   message.payload);
   }
   std::unique_ptr<spdlog::formatter> clone() const override { return std::make_unique<LineFormatter>(); }
 };

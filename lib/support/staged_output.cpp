@@ -159,8 +159,15 @@ void StagedOutput::abandon(const Path& destination) {
   }
 }
 
+static const Path& as_file(const Path& path) {
+  if (is_directory(path)) fail_usage("cannot write {}: it is a folder; give the path of a file", path.string());
+  return path;
+}
+
+void check_writable(const Path& file) { const StagedOutput trial(as_file(file)); }
+
 void replace_file(const Path& path, std::string_view content) {
-  StagedOutput file(path);
+  StagedOutput file(as_file(path));
   write_file(file.path(), content);
   file.commit();
 }

@@ -34,6 +34,9 @@ class StagedOutput {
 /// `write_file`, by way of a stage.
 void replace_file(const Path& path, std::string_view content);
 
+/// Finds out before the work is done that `replace_file` would fail.
+void check_writable(const Path& file);
+
 /// An absolute path with no `.`, `..` or link before its last part, and no slash after it.
 Path normal_output_path(const Path& path);
 

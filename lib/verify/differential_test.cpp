@@ -52,7 +52,12 @@ bool all_agree(const Tensors& actual, const Tensors& expected, const Tolerance& 
 }  // namespace
 
 std::vector<Setting> verification_flags() {
-  return {{"data", Texts(), "Verify on this .npz or folder of input_N.pb, and against its outputs if it has them"},
+  return {{"data",
+           Texts(),
+           "Verify on this .npz or folder of input_N.pb, and against its outputs if it has them",
+           {},
+           {},
+           true},
           {"rtol", 1e-3, "The error that verification allows, as a part of each value"},
           {"atol", 0.0, "The further error that it allows; by default a part of the output's largest value"},
           {"seed", 0, "Where the made-up inputs of verification start"}};
@@ -63,7 +68,8 @@ DifferentialTest::DifferentialTest(Program source, const Settings& flags, Option
       flags_(&flags),
       options_(options),
       is_random_(fix_seeds(source_)),
-      data_(map(flags.texts("data"), [](const std::string& path) { return read_data_set(path); })) {
+      data_(map(options.takes_data ? flags.texts("data") : Texts(),
+                [](const std::string& path) { return read_data_set(path); })) {
   for (const char* name : {"rtol", "atol"}) {
     if (std::isnan(flags.real(name)) || flags.real(name) < 0) fail_usage("--{} cannot be {}", name, flags.real(name));
   }
@@ -153,12 +159,11 @@ void DifferentialTest::blame(const Program& converted, const Trial& wrong, const
   trials_ = {wrong};
   if (replay) {
     Program program = clone(source_);
-    replay(program, [&](const std::string& pass, const Program& changed) {
+    replay(program, [&](const PassRecord& record, const Program& changed) {
       Verification interim{.tolerance = result_.tolerance, .lossy_tolerance = result_.lossy_tolerance};
-      if (!run_trials(changed, interim)) return true;
-      result_.pass = pass;
+      if (!record.changed || !result_.pass.empty() || !run_trials(changed, interim)) return;
+      result_.pass = record.pass;
       locate(changed, wrong, interim);
-      return false;
     });
     if (!result_.pass.empty()) return;
     result_.cause = "the results are right after every pass, so the fault is in writing the files or in reading them";

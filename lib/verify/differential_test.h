@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "pipeline/settings.h"
+#include "pipeline/pass_pipeline.h"
 #include "verify/findings.h"
 #include "verify/trials.h"
 
@@ -19,15 +19,15 @@ class DifferentialTest {
     Pairing pairing = Pairing::ByPosition;
     bool is_cut = false;     // so expected outputs count only by name
     bool is_edited = false;  // by rules, so they do not count at all
+    bool takes_data = true;  // `--data` is for the default function alone
   };
-  /// Sees the program after each pass that changes it, and returns whether to go on.
-  using Watcher = std::function<bool(const std::string& pass, const Program&)>;
-  using Replay = std::function<void(Program& source, const Watcher&)>;
+  /// Runs the conversion's passes again.
+  using Replay = std::function<void(Program& source, const PassPipeline::Observer&)>;
 
   /// Checks the flags and reads the data.
   DifferentialTest(Program source, const Settings& flags, Options options);
 
-  /// With `replay`, which runs the conversion's passes again, a difference is traced to its pass.
+  /// With `replay`, a difference is traced to its pass.
   Verification check(Program converted, const Replay& replay = {});
 
  private:

@@ -29,15 +29,15 @@ std::unordered_map<std::string, const Value*> named_results(const Program& sourc
   return results;
 }
 
-/// For each result of the source that has a counterpart: how that differs, or nothing if it agrees.
+/// For each result of the source that has a twin in the other: how that differs, or nothing if it agrees.
 using Faults = std::unordered_map<const Value*, std::string>;
 
 Faults compare_results(const Execution& source, const Execution& converted, const Tolerance& tolerance) {
   const auto results = named_results(source.program);
-  std::unordered_map<const Value*, Constant> counterparts;
+  std::unordered_map<const Value*, Constant> twins;
   const auto keep = [&](const Value& value, const Constant& content) {
     const auto found = value.name.empty() ? results.end() : results.find(key_of(value));
-    if (found != results.end()) counterparts.emplace(found->second, content);
+    if (found != results.end()) twins.emplace(found->second, content);
   };
   for (const Value* folded : converted.program.constants()) keep(*folded, *folded->constant());
   run(converted.program, converted.inputs, {.observe = [&](const Value& value, const Tensor& tensor) {
@@ -46,10 +46,10 @@ Faults compare_results(const Execution& source, const Execution& converted, cons
 
   Faults faults;
   run(source.program, source.inputs, {.observe = [&](const Value& value, const Tensor& expected) {
-        const auto counterpart = counterparts.extract(&value);
-        if (!counterpart) return;
+        const auto twin = twins.extract(&value);
+        if (!twin) return;
         // Core ML's limit on ranks makes it merge axes.
-        const Tensor actual = counterpart.mapped().load();
+        const Tensor actual = twin.mapped().load();
         const bool is_regrouped = actual.rank() != expected.rank() && actual.size() == expected.size();
         faults[&value] = compare(is_regrouped ? actual.reshaped(expected.shape()) : actual, expected, tolerance).fault;
       }});

@@ -15,12 +15,14 @@ struct Divergence {
   std::string fault;
 };
 
+using Departure = Divergence;  // as released
+
 struct Execution {
   const Program& program;
   const Tensors& inputs;
 };
 
-/// Runs both, and compares the inner values that have kept their names. Gives the first that departs among those that
+/// Runs both, and compares the inner values that have kept their names. Gives the first that diverges among those that
 /// lead to the source's `wrong` outputs without agreeing again on the way, as a mask does that softmax makes harmless.
 std::optional<Divergence> first_divergence(const Execution& source, const Execution& converted, const Values& wrong,
                                            const Tolerance& tolerance);

@@ -22,24 +22,46 @@ Json to_json(const Tolerance& tolerance) {
   return json.set("relative", tolerance.relative).set("of_peak", tolerance.of_peak).set("absolute", tolerance.absolute);
 }
 
+/// What no number can say.
+std::string_view mismatch_of(const Difference& difference) {
+  return difference.has_other_shape ? "wrong shape" : std::isinf(difference.largest_error) ? "NaN or inf" : "";
+}
+
+constexpr int64_t most_shown = 4;
+
+/// All of a few, in their order, and else the worst.
+std::vector<Verification::Output> worth_showing(std::vector<Verification::Output> outputs) {
+  if (std::ssize(outputs) <= most_shown) return outputs;
+  std::ranges::stable_sort(outputs, std::greater(), [](const Verification::Output& output) {
+    const double psnr = output.difference.psnr();
+    return std::pair(output.verdict, std::isnan(psnr) ? HUGE_VAL : -psnr);
+  });
+  return sublist(outputs, 0, most_shown - 1);
+}
+
 Json to_json(const Verification::Output& output) {
   Json json = Json::object();
   json.set("name", output.name).set("verdict", word_for(output.verdict));
   json.set("largest_error", output.difference.largest_error).set("psnr", output.difference.psnr());
   if (output.verdict == Verdict::Differs) json.set("fault", output.difference.fault);
+  if (!mismatch_of(output.difference).empty()) json.set("mismatch", mismatch_of(output.difference));
   return json;
 }
 
-std::string table_of(const std::vector<Verification::Output>& outputs) {
+std::string table_of(const std::vector<Verification::Output>& all) {
+  const std::vector<Verification::Output> outputs = worth_showing(all);
   std::size_t width = std::string_view("output").size();
   for (const auto& output : outputs) width = std::max(width, printable(output.name).size());
   std::string text = fmt::format("  {:{}}  largest error      PSNR  verdict\n", "output", width);
   for (const auto& [name, verdict, difference] : outputs) {
     const double psnr = difference.psnr();
     const std::string decibels = std::isfinite(psnr) ? fmt::format("{:.1f} dB", psnr) : psnr > 0 ? "exact" : "none";
-    text += fmt::format("  {:{}}  {:13.3g}  {:>8}  {}\n", printable(name), width, difference.largest_error, decibels,
-                        word_for(verdict));
+    const std::string_view mismatch = mismatch_of(difference);
+    const std::string error =
+        mismatch.empty() ? fmt::format("{:.3g}", difference.largest_error) : std::string(mismatch);
+    text += fmt::format("  {:{}}  {:>13}  {:>8}  {}\n", printable(name), width, error, decibels, word_for(verdict));
   }
+  if (outputs.size() < all.size()) text += fmt::format("  ... and {} more, none worse\n", all.size() - outputs.size());
   return text;
 }
 
@@ -49,11 +71,23 @@ bool Verification::passed() const {
   return failure.empty() && std::ranges::count(outputs, Verdict::Differs, &Output::verdict) == 0;
 }
 
+void Verification::include(const std::string& function, const Verification& found) {
+  // The tolerances and the blame are those of the first function that failed, or else of the last.
+  Verification earlier = passed() ? std::exchange(*this, found) : *this;
+  if (earlier.passed() && !failure.empty()) failure = fmt::format("{}: {}", printable(function), failure);
+  const auto named = [&](const std::string& text) { return fmt::format("{}: {}", printable(function), text); };
+  trials = joined(std::move(earlier.trials), map(found.trials, named));
+  notes = joined(std::move(earlier.notes), map(found.notes, named));
+  outputs = std::move(earlier.outputs);
+  for (const Output& output : found.outputs)
+    outputs.push_back({function + "/" + output.name, output.verdict, output.difference});
+}
+
 void Verification::require_passed() const {
   if (passed()) return;
   Texts lines{"the results differ"};
   if (!failure.empty()) lines.push_back(failure);
-  for (const auto& [name, verdict, difference] : outputs) {
+  for (const auto& [name, verdict, difference] : worth_showing(outputs)) {
     if (verdict == Verdict::Differs) lines.push_back(fmt::format("the output {} {}", quote(name), difference.fault));
   }
   if (departure) {

@@ -21,6 +21,8 @@ struct Verification {
   };
 
   bool passed() const;
+  /// Adds what was found of one more function, under its name.
+  void include(const std::string& function, const Verification& found);
   /// Throws an error with the exit status for a difference, which says where it starts and what caused it.
   void require_passed() const;
 
@@ -34,10 +36,10 @@ struct Verification {
   Texts notes;
 
   // On a difference:
-  std::string failure;  // why the converted model gave no results
-  std::optional<Divergence> departure;
-  std::string pass;   // the first after which the results are wrong
-  std::string cause;  // in words, where it is not a pass
+  std::string failure;                  // why the converted model gave no results
+  std::optional<Divergence> departure;  // by its released name, which reports use too
+  std::string pass;                     // the first after which the results are wrong
+  std::string cause;                    // in words, where it is not a pass
 };
 
 std::string summary_text(const Verification& verification);

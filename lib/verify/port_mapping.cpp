@@ -4,7 +4,6 @@
 
 #include "eval/compare.h"
 #include "eval/sizes.h"
-#include "formats/json/ports.h"
 #include "support/text.h"
 #include "support/unique_names.h"
 #include "tensor/strided.h"
@@ -19,16 +18,45 @@ Texts keys_of(const Ports& ports, const Name& name) {
 
 /// The place of each of `wanted` among `offered`.
 Ints paired(const Texts& wanted, const Texts& offered, Pairing pairing) {
+  std::map<std::string_view, int64_t> offers;
+  for (int64_t i = 0; const std::string& key : offered) offers.emplace(key, i++);
   const Ints places =
-      map(wanted, [&](const std::string& key) -> int64_t { return std::ranges::find(offered, key) - offered.begin(); });
+      map(wanted, [&](const std::string& key) { return offers.contains(key) ? offers.at(key) : std::ssize(offered); });
   const std::set<int64_t> distinct(places.begin(), places.end());
   const bool names_fit = distinct.size() == places.size() && !distinct.contains(std::ssize(offered));
   return pairing == Pairing::ByNameIfPossible && names_fit ? places : iota(0, std::ssize(wanted));
 }
 
+/// The outputs that write states pair up as their inputs do, since a format with states gives them no place.
+Ints paired_outputs(const Program& source, const Program& converted, const Ints& inputs, Pairing pairing) {
+  const std::vector<Program::Output> olds = source.outputs();
+  const std::vector<Program::Output> news = converted.outputs();
+  require(olds.size() <= news.size(), "it has {}, and the source {}", counted(news.size(), "output"), olds.size());
+  const auto position = [](const std::vector<Program::Output>& outputs, const State& state) -> int64_t {
+    return std::ranges::find(outputs, state.output, &Program::Output::name) - outputs.begin();
+  };
+  Ints places(olds.size());
+  Ints open_olds = iota(0, std::ssize(olds));
+  Ints open_news = iota(0, std::ssize(news));
+  const Values old_inputs = picked(source.inputs(), inputs);
+  const Values new_inputs = converted.inputs();
+  for (std::size_t i = 0; i < old_inputs.size(); ++i) {
+    const State* old = source.ports.state_read_by(old_inputs[i]->name);
+    const State* now = converted.ports.state_read_by(new_inputs[i]->name);
+    if (!old || !now) continue;
+    places.at(position(olds, *old)) = position(news, *now);
+    std::erase(open_olds, position(olds, *old));
+    std::erase(open_news, position(news, *now));
+  }
+  const Ints rest = paired(keys_of(picked(olds, open_olds), &Program::Output::name),
+                           keys_of(picked(news, open_news), &Program::Output::name), pairing);
+  for (std::size_t i = 0; i < rest.size(); ++i) places[open_olds[i]] = open_news[rest[i]];
+  return places;
+}
+
 /// The image for which the converted program, and not yet the source, takes pixels.
-std::optional<Image> added_image(const Program& source, const Value& old, const Program& converted, const Value& now) {
-  return image_at(source, old.name) ? std::nullopt : image_at(converted, now.name);
+const Image* added_image(const Program& source, const Value& old, const Program& converted, const Value& now) {
+  return source.ports.image(old.name) ? nullptr : converted.ports.image(now.name);
 }
 
 Tensor pixels_of(const Tensor& normalised, const Image& image) {
@@ -59,15 +87,12 @@ void narrow(Symbol& symbol, const Dim& allowed) {
 PortMapping::PortMapping(const Program& source, const Program& converted, Pairing pairing)
     : source_(&source),
       converted_(&converted),
-      inputs_(paired(keys_of(converted.inputs(), &Value::name), keys_of(source.inputs(), &Value::name), pairing)),
-      outputs_(paired(keys_of(source.outputs(), &Program::Output::name),
-                      keys_of(converted.outputs(), &Program::Output::name), pairing)) {
+      inputs_(paired(keys_of(converted.inputs(), &Value::name), keys_of(source.inputs(), &Value::name), pairing)) {
   // Core ML gives a model without inputs one that it does not use.
   require(inputs_.size() <= source.inputs().size() || source.inputs().empty(), "it has {}, and the source {}",
           counted(inputs_.size(), "input"), source.inputs().size());
-  require(outputs_.size() <= converted.outputs().size(), "it has {}, and the source {}",
-          counted(converted.outputs().size(), "output"), outputs_.size());
   if (source.inputs().empty()) inputs_.clear();
+  outputs_ = paired_outputs(source, converted, inputs_, pairing);
 }
 
 std::vector<Symbol> PortMapping::symbols() const {
@@ -77,7 +102,7 @@ std::vector<Symbol> PortMapping::symbols() const {
   for (std::size_t i = 0; i < olds.size(); ++i) {
     if (!olds[i]->type().has_rank() || !inputs[i]->type().has_rank()) continue;
     Shape allowed = inputs[i]->shape();
-    if (const auto image = added_image(*source_, *olds[i], *converted_, *inputs[i]); image && allowed.size() == 4)
+    if (const Image* image = added_image(*source_, *olds[i], *converted_, *inputs[i]); image && allowed.size() == 4)
       allowed = sublist(image->channels_last ? picked(allowed, {0, 2, 3, 1}) : allowed, -olds[i]->rank());
     for (int64_t axis = 0; std::ssize(allowed) == olds[i]->rank() && axis < olds[i]->rank(); ++axis) {
       const Symbol* symbol = olds[i]->shape()[axis].symbol();
@@ -87,16 +112,16 @@ std::vector<Symbol> PortMapping::symbols() const {
   return symbols;
 }
 
-std::map<std::string, Dim::Bounds> PortMapping::image_bounds() const {
-  std::map<std::string, Dim::Bounds> bounds;
+std::map<std::string, Dim::Bounds> PortMapping::input_bounds() const {
+  std::map<std::string, Dim::Bounds> bounds = source_->input_ranges;
   const Values olds = picked(source_->inputs(), inputs_);
   const Values inputs = converted_->inputs();
   for (std::size_t i = 0; i < olds.size(); ++i) {
-    const std::optional<Image> image =
-        image_at(*source_, olds[i]->name) ? Image() : image_at(*converted_, inputs[i]->name);
+    const Image raw;
+    const Image* image = source_->ports.image(olds[i]->name) ? &raw : converted_->ports.image(inputs[i]->name);
     if (!image) continue;
     const auto [low, high] = std::minmax({image->bias(0), 255 * image->gain(0) + image->bias(0)});
-    bounds[olds[i]->name] = {low, high};
+    bounds.emplace(olds[i]->name, Dim::Bounds{low, high});
   }
   return bounds;
 }
@@ -119,7 +144,12 @@ Tensors PortMapping::inputs_for(const Tensors& source_inputs) const {
           fail_usage("the data has {} for {}, which the converted model does not allow", tensor.shape()[axis],
                      quote(symbol->name));
       }
-      if (const auto image = added_image(*source_, old, *converted_, *input)) tensor = pixels_of(tensor, *image);
+      if (const auto promised = source_->input_ranges.find(old.name); promised != source_->input_ranges.end()) {
+        const Statistics found = Constant(tensor).statistics();
+        if (found.min < promised->second.min || found.max > promised->second.max)
+          fail_usage("the data has values from {} to {}, outside its --range", found.min, found.max);
+      }
+      if (const Image* image = added_image(*source_, old, *converted_, *input)) tensor = pixels_of(tensor, *image);
       if (tensor.size() == 1 && tensor.rank() <= 1 && input->type().has_rank() && input->rank() <= 1)
         tensor = tensor.reshaped(Ints(input->rank(), 1));
       tensors.push_back(tensor.cast(input->dtype()));

@@ -20,8 +20,8 @@ class PortMapping {
 
   /// The source's symbols, with only the sizes that both allow.
   std::vector<Symbol> symbols() const;
-  /// What the source's inputs hold where they are, or stand for, images.
-  std::map<std::string, Dim::Bounds> image_bounds() const;
+  /// What the source's inputs hold, where they have a `--range` or stand for images.
+  std::map<std::string, Dim::Bounds> input_bounds() const;
 
   /// Refuses values and sizes that the converted program was not made for.
   Tensors inputs_for(const Tensors& source_inputs) const;

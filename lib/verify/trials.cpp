@@ -57,7 +57,7 @@ std::vector<Trial> seeded_trials(const Program& source, const PortMapping& mappi
   Texts failures;
   for (const Sizes& sizes : all_sizes) {
     try {
-      trials.push_back(seeded_trial(source, sizes, {.seed = seed++, .bounds = mapping.image_bounds()}));
+      trials.push_back(seeded_trial(source, sizes, {.seed = seed++, .bounds = mapping.input_bounds()}));
     } catch (const Error& error) {
       failures.emplace_back(error.what());
     }

@@ -1,52 +1,26 @@
 #include <map>
 
 #include "pipeline/pass.h"
+#include "tensor/constant_pool.h"
 
 namespace graphmill::passes {
 namespace {
 
-/// The sets of two or more constants that have one key.
-std::vector<Values> alike(const Values& constants, std::string (*key_of)(const Constant&)) {
-  std::map<std::string, Values> sets;
-  for (Value* value : constants) sets[key_of(*value->constant())].push_back(value);
-  std::vector<Values> found;
-  for (auto& [key, set] : sets) {
-    if (set.size() > 1) found.push_back(std::move(set));
-  }
-  return found;
-}
-
-std::string type_of(const Constant& constant) { return fmt::format("{}{}", constant.dtype(), constant.shape()); }
-
-std::string sample_of(const Constant& constant) {
-  const Tensor sample = constant.read(constant.size() / 3, std::min<int64_t>(constant.size() / 2, 16));
-  return {reinterpret_cast<const char*>(sample.bytes().data()), sample.bytes().size()};
-}
-
-bool merge_equal(const Values& candidates) {
-  constexpr std::size_t most_comparisons = 16;  // for each constant, which keeps the work linear
-  bool changed = false;
-  Values kept;
-  for (Value* value : candidates) {
-    const auto twin =
-        std::ranges::find(kept, *value->constant(), [](const Value* other) { return *other->constant(); });
-    if (twin != kept.end()) {
-      value->replace_uses_with(**twin);
-      changed = true;
-    } else if (kept.size() < most_comparisons) {
-      kept.push_back(value);
-    }
-  }
-  return changed;
-}
-
 bool merge_equal_constants(Program& program, const Settings& options, const Context&) {
-  Values constants = program.constants();
-  const int64_t least = options.integer("const_threshold");
-  std::erase_if(constants, [&](const Value* value) { return value->constant()->size() < least; });
+  std::map<std::pair<DType, Ints>, Values> by_type;
+  for (Value* value : program.constants()) {
+    if (value->constant()->size() >= options.integer("const_threshold"))
+      by_type[{value->dtype(), value->constant()->shape()}].push_back(value);
+  }
   bool changed = false;
-  for (const Values& of_one_type : alike(constants, type_of)) {
-    for (const Values& candidates : alike(of_one_type, sample_of)) changed |= merge_equal(candidates);
+  for (const auto& [type, values] : by_type) {
+    ConstantPool<Value*> pool(values.size() > 1);
+    for (Value* value : values) {
+      Value* first = pool.intern(*value->constant(), [&] { return value; });
+      if (first == value) continue;
+      value->replace_uses_with(*first);
+      changed = true;
+    }
   }
   return changed;
 }

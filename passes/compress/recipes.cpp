@@ -3,10 +3,17 @@
 namespace graphmill::passes {
 namespace {
 
-/// After the cast, so that the values that are compressed are those that would have been written.
+/// After the cast, so that the values that are compressed are those that would have been written. If steps of the pass
+/// have options of their own, it comes after them, and takes the weights that they leave.
 void append(Recipe& recipe, const std::string& pass, const Attributes& options) {
-  const auto is_it = [&](const Recipe::Insertion& insertion) { return insertion.pass.name == pass; };
-  if (std::ranges::none_of(recipe.insertions, is_it)) recipe.insertions.push_back({pass, "add_fp16_cast"});
+  const Recipe::Passes inserted = map(recipe.insertions, std::mem_fn(&Recipe::Insertion::pass));
+  const Recipe::Passes steps = joined(joined(inserted, recipe.passes), recipe.backend.value_or(Recipe::Passes()));
+  if (std::ranges::any_of(steps, [&](const PassRef& step) { return step.name == pass && !step.options.empty(); })) {
+    PassRef last = pass;
+    for (const auto& [key, value] : options) last.options.push_back({key, value});
+    return recipe.insertions.push_back({last, pass});
+  }
+  if (std::ranges::count(inserted, pass, &PassRef::name) == 0) recipe.insertions.push_back({pass, "add_fp16_cast"});
   for (const auto& [key, value] : options) recipe.options.push_back({pass, key, value});
 }
 

@@ -82,7 +82,7 @@ bool set_precision(Program& program, const Settings& options, const Context& con
 
 }  // namespace
 
-/// Acts on the flags `precision`, `calibrate` and `scan-weights`.
+/// Acts on the flags of flags.h.
 Pass add_fp16_cast() {
   return {"add_fp16_cast",
           "Computes in the type that --precision names; float32 stays where float16 is not safe",

@@ -22,8 +22,11 @@ class NamedWeight final : public Constant::Source {
     try {
       weight_.source().read(first, count, out);
     } catch (const OutOfRange& error) {
-      throw OutOfRange(fmt::format("the weight {}: {}; convert with --scan-weights, which keeps its ops in float32",
-                                   quote(name_), error.what()));
+      // Weights are read once, so one that is too large shows only as it is written.
+      throw Retry(fmt::format("the weight {}: {}; convert with --scan-weights, which keeps its ops in float32",
+                              quote(name_), error.what()),
+                  {{"scan-weights", true}},
+                  "a weight does not fit float16, so the conversion starts again with --scan-weights");
     }
   }
   int64_t chunk_size() const override { return weight_.source().chunk_size(); }

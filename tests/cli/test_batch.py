@@ -250,3 +250,35 @@ def test_a_job_that_starts_again_for_a_large_weight_still_watches_its_model(grap
         graphmill("batch", "jobs.json")
         assert "starts again" in (tmp_path / "report.json").read_text()
         assert graphmill.run("converted/model.mlpackage", {"x": np.ones((1, 128), "f")})["y"][0, -1] == weight
+
+
+@pytest.mark.parametrize("flags", [{"calibrate": "sample.npz"}, {"verify": True, "data": ["sample.npz"]}])
+def test_a_job_runs_again_when_its_data_changes(batch, flags):
+    batch.write({"model": "models/a.json", "precision": "float16"} | flags)
+    runs = []
+    for value in (1, None, 0):
+        if value is not None:
+            np.savez(batch.folder / "sample.npz", np.full((1, 2), value, np.float32))
+        runs.append(batch.converted())
+    assert runs == [["a.mil"], [], ["a.mil"]]
+    (batch.folder / "sample.npz").unlink()
+    assert "sample.npz" in batch.graphmill("batch", batch.path, "--dry-run", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("job", "flags"),
+    [
+        ({"out": "manifest.json"}, []),
+        ({"report": "manifest.json"}, []),
+        ({"out": "labels.txt"}, []),
+        ({"report": "converted/a.mlpackage/report.json"}, []),
+        ({}, ["--junit", "labels.txt"]),
+        ({}, ["--markdown", "converted/b.mil"]),
+        ({}, ["--junit", "same", "--markdown", "same"]),
+    ],
+)
+def test_nothing_is_written_over_the_files_of_the_batch(batch, job, flags):
+    (batch.folder / "labels.txt").write_text("odd\n")
+    batch.write({"model": "models/a.json", "to": "program", "labels": "labels.txt"}, {"model": "models/b.json"} | job)
+    assert "clashes" in batch.graphmill("batch", batch.path, *flags, status=2, cwd=batch.folder).stderr
+    assert not (batch.folder / "converted").exists()

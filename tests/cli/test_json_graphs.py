@@ -107,7 +107,7 @@ def relu(source="x", **keys):
         ([], {"constants": {"y": {"dtype": "fp32", "shape": [3]}}}, r'constants.y: it has no "values"'),
         ([], {"weights": "../w.safetensors"}, r"weights: the path .* leads outside"),
         ([relu()], {"dims": {"bacth": {"max": 2}}}, r"dims.bacth: no input has this dimension"),
-        ([relu()], {"graphmill": 2}, r"graphmill: this release reads version 1"),
+        ([relu()], {"graphmill": 3}, r"graphmill: this release reads versions 1 to 2"),
     ],
 )
 def test_an_error_gives_its_place(graphmill, graph, ops, keys, message):

@@ -1,4 +1,5 @@
 import contextlib
+import json
 import os
 import resource
 import shutil
@@ -190,3 +191,82 @@ def test_of_two_conversions_to_one_path_one_wins_whole(graphmill, output):
         processes = [subprocess.Popen([*command, *flags]) for flags in variants * 2]
         assert [process.wait() for process in processes] == [0] * 4
         assert contents(graphmill.folder / "both") in alone
+
+
+def copy_examples(folder):
+    for name in ("digits.onnx", "digits.npz", "digits.labels.txt"):
+        shutil.copy(EXAMPLES / name, folder)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "verify digits.onnx m.mlpackage --report digits.onnx",
+        "verify digits.onnx m.mlpackage --data digits.npz --report digits.npz",
+        "verify digits.onnx m.mlpackage --report m.mlpackage/Manifest.json",
+        "verify m.onnx digits.onnx --report m.onnx.data",
+        "convert m.onnx -o new.mil --report m.onnx.data",
+        "convert m.onnx -o new.mil --report m.onnx --force",
+        "convert digits.onnx -o new.onnx --external-data --report new.onnx.data",
+        "convert digits.onnx --to mil -o digits.npz --verify --data digits.npz",
+        "convert digits.onnx --to mil -o digits.npz --precision float16 --calibrate digits.npz",
+        "convert digits.onnx -o digits.labels.txt --labels digits.labels.txt",
+        "convert digits.onnx --to mil -o base.json --pipeline team.json",
+        "convert m.mlpackage --to onnx -o m.mlpackage/Data/com.apple.CoreML/weights/weight.bin",
+        "convert digits.onnx -o m.mlpackage --dump-ir m.mlpackage/steps",
+        "convert digits.onnx -o m.mlpackage --report m.mlpackage/report.json",
+        "convert digits.onnx -o m.mlpackage --report .",
+        "run digits.onnx --inputs digits.npz -o digits.npz",
+        "run m.mlpackage --inputs digits.npz -o m.mlpackage",
+    ],
+)
+def test_no_command_writes_over_what_it_reads_or_writes(graphmill, tmp_path, command):
+    copy_examples(tmp_path)
+    (tmp_path / "base.json").write_text("{}")
+    (tmp_path / "team.json").write_text('{"extends": "base.json"}')
+    graphmill.convert(DIGITS, "m.mlpackage")
+    graphmill.convert(DIGITS, "m.onnx", "--external-data")
+    before = contents(tmp_path)
+    graphmill(*command.split(), status=2)
+    assert contents(tmp_path) == before
+
+
+def test_a_flags_value_is_no_input_just_because_a_file_has_its_name(graphmill):
+    for _ in range(2):
+        package = graphmill.convert(DIGITS, "int8", "--compress", "int8")
+    assert (package / "Manifest.json").exists()
+
+
+def test_a_report_tells_of_a_refusal_and_spares_files_that_a_broken_model_may_own(graphmill, tmp_path):
+    (tmp_path / "broken.onnx").write_bytes(DIGITS.read_bytes()[:999])
+    (tmp_path / "broken.onnx.data").write_bytes(b"weights")
+    for report in ("report.json", "report.json", "broken.onnx.data"):
+        error = graphmill("convert", "broken.onnx", "--report", report, status=1).stderr
+    assert json.loads((tmp_path / "report.json").read_text())["error"] in error
+    assert (tmp_path / "broken.onnx.data").read_bytes() == b"weights"
+
+
+def test_a_report_that_cannot_be_written_stops_the_conversion_first(graphmill):
+    (graphmill.folder / "file").touch()
+    assert "cannot write" in refused(graphmill, XOR, "--report", "file/report.json", status=1)
+
+
+def test_the_weights_of_the_old_output_go_with_it_but_not_those_of_another_model(graphmill, tmp_path):
+    graphmill.convert(DIGITS, "m.onnx", "--external-data")
+    graphmill.convert(DIGITS, "m.onnx")
+    assert not (tmp_path / "m.onnx.data").exists()
+    graphmill.convert(DIGITS, "m.onnx", "--external-data").rename(tmp_path / "renamed.onnx")
+    for _ in range(2):
+        graphmill.convert(XOR, "m.onnx")
+    graphmill("verify", DIGITS, "renamed.onnx")
+
+
+def test_weights_may_be_linked_as_in_a_hubs_cache_but_not_elsewhere(graphmill, tmp_path):
+    graphmill.convert(DIGITS, "blobs/m.onnx", "--external-data")
+    for folder in ("snapshot", "download"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "m.onnx.data").symlink_to("../blobs/m.onnx.data")
+    (tmp_path / "snapshot/m.onnx").symlink_to("../blobs/m.onnx")
+    shutil.copy(tmp_path / "blobs/m.onnx", tmp_path / "download")
+    graphmill("verify", DIGITS, "snapshot/m.onnx")
+    assert "leads outside the model's folder" in refused(graphmill, "download/m.onnx", status=1)

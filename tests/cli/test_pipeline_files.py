@@ -1,9 +1,10 @@
 import json
 
 import jsonschema
+import onnx
 import pytest
 
-from harness import EXAMPLES, ROOT
+from harness import EXAMPLES, ROOT, random_floats
 
 DIGITS = EXAMPLES / "digits.onnx"
 SCHEMA = json.loads((ROOT / "schemas/pipeline.schema.json").read_text())
@@ -84,3 +85,53 @@ def test_faults_give_the_place_and_the_nearest_name(graphmill, tmp_path, content
 def test_an_option_for_a_skipped_pass_only_warns(graphmill):
     flags = ["--skip-pass", "const_elimination", "--pass-option", "const_elimination.skip_const_by_size=1"]
     assert "const_elimination is skipped" in graphmill("convert", DIGITS, "--to", "mil", *flags).stderr
+
+
+def quantise(after, **options):
+    return {"pass": "linear_quantize_weights", "after": after, "options": options}
+
+
+TWO_LAYERS = "g (float[1,64] x) => (float[1,64] y) { [first] h = MatMul(x, a) [second] y = MatMul(h, b) }"
+INT4_FIRST = quantise("add_fp16_cast", dtype="int4", include="first")
+
+
+@pytest.mark.parametrize(
+    ("insertions", "flags"),
+    [([INT4_FIRST, quantise("linear_quantize_weights", dtype="int8")], []), ([INT4_FIRST], ["--compress", "int8"])],
+)
+def test_one_conversion_has_int4_here_and_int8_there(graphmill, onnx_model, resolved, tmp_path, insertions, flags):
+    model = onnx_model(TWO_LAYERS, 21, a=random_floats(64, 64), b=random_floats(64, 64, seed=1))
+    jsonschema.validate({"insert": insertions}, SCHEMA)
+    printed = resolved({"insert": insertions}, "--to", "onnx", *flags)
+    written = graphmill.convert(model, "out.onnx", "--pipeline", "p.json", *flags).read_bytes()
+    weights = [weight for weight in onnx.load_from_string(written).graph.initializer if weight.dims == [64, 64]]
+    assert [weight.data_type for weight in weights] == [onnx.TensorProto.INT4, onnx.TensorProto.INT8]
+
+    jsonschema.validate(printed, SCHEMA)
+    assert resolved(printed, "--to", "onnx") == printed
+    assert graphmill.convert(model, "again.onnx", "--pipeline", "p.json").read_bytes() == written
+
+
+def test_a_steps_options_win_over_the_files_and_yield_to_flags(resolved):
+    own = {"pass": "const_elimination", "options": {"skip_const_by_size": 2}}
+    file = {"passes": [own, "const_elimination"], "options": {"const_elimination": {"skip_const_by_size": 1}}}
+    assert [step["options"]["skip_const_by_size"] for step in resolved(file)["passes"]] == [2, 1]
+    flagged = resolved(file, "--pass-option", "const_elimination.skip_const_by_size=3")
+    assert flagged["passes"] == ["const_elimination"] * 2
+    assert flagged["options"] == {"const_elimination": {"skip_const_by_size": 3}}
+
+
+def test_a_wrong_option_of_a_step_is_placed(graphmill, tmp_path):
+    (tmp_path / "p.json").write_text(json.dumps({"insert": [quantise("add_fp16_cast", dtpye="int4")]}))
+    error = graphmill("convert", DIGITS, "--pipeline", "p.json", status=2).stderr
+    assert "insert[0].options.dtpye" in error and 'did you mean "dtype"' in error
+
+
+def test_each_step_of_legalise_is_profiled_and_dumped(graphmill, tmp_path):
+    done = graphmill("convert", DIGITS, "--profile", "--dump-ir", "steps", "--report", "report.json")
+    passes = json.loads((tmp_path / "report.json").read_text())["passes"]
+    group = [record["pass"] for record in passes if record["group"] == "legalise"]
+    assert {"take_images", "bound_dimensions", "legalise", "check_integers_fit", "guard_indices"} < set(group)
+    assert all(name in done.stdout for name in group)
+    assert len(list((tmp_path / "steps").glob("*_backend_bound_dimensions.mil"))) == 1
+    assert "a part of legalise" in graphmill("convert", DIGITS, "--skip-pass", "guard_indices", status=2).stderr

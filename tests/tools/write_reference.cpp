@@ -58,8 +58,8 @@ std::string ops_page(const Registry& registry) {
       "attribute shows its\n"
       "default. Each family's header gives the meanings.\n";
   for (const auto& [family, rows] : families) {
-    page += fmt::format("\n### [{0}](../lib/ops/{0}.h)\n\n| Op | Signature | Defined by |\n|---|---|---|\n{1}", family,
-                        rows);
+    page += fmt::format("\n### [{0}](../../lib/ops/{0}.h)\n\n| Op | Signature | Defined by |\n|---|---|---|\n{1}",
+                        family, rows);
   }
   return page;
 }
@@ -80,8 +80,14 @@ std::string passes_page(const Registry& registry) {
     page += fmt::format("| `{}` | {} |\n", pass.name, pass.description);
     add_options(pass.name, pass.options, "");
   }
-  for (const Backend& backend : registry.backends.items())
+  for (const Backend& backend : registry.backends.items()) {
     add_options("legalise", backend.legalise_options, " for " + backend.name);
+    if (backend.before_legalise.empty() && backend.after_legalise.empty()) continue;
+    page += fmt::format("\n## The steps of `legalise` for `{}`\n\n| Step | What it does |\n|---|---|\n", backend.name);
+    const Pass itself{"legalise", "Lowers or decomposes each op that the format lacks"};
+    for (const Pass& pass : joined(joined(backend.before_legalise, {itself}), backend.after_legalise))
+      page += fmt::format("| `{}` | {} |\n", pass.name, pass.description);
+  }
   page += options + "\n## Named pipelines\n";
   for (const Recipe& recipe : registry.pipelines.items()) {
     page += fmt::format("\n### {}\n\n{}.\n", recipe.name, recipe.description);

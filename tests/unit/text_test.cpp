@@ -43,7 +43,7 @@ TEST_CASE("errors in text give the line, the column and the cause") {
   fails("%x = relu(%x)", "%x is defined twice");
   fails("%y = const int8[1] [200]", "expected a value of type int8");
   fails("%y = cond(bool[] [true]) { return %x ", "expected \"}\"");
-  CHECK_THROWS_WITH(program_from("mil 2"), ContainsSubstring("needs a newer graphmill"));
+  CHECK_THROWS_WITH(program_from("mil 3"), ContainsSubstring("needs a newer graphmill"));
 }
 
 }  // namespace graphmill

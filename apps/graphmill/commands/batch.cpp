@@ -6,9 +6,9 @@
 #include "apps/graphmill/commands/command.h"
 #include "apps/graphmill/commands/signals.h"
 #include "batch/reports.h"
-#include "convert/overwrite.h"
 #include "support/platform/system.h"
 #include "support/platform/terminal.h"
+#include "support/staged_output.h"
 
 namespace graphmill {
 namespace {
@@ -39,16 +39,20 @@ Texts worker_for(const Console& console) {
   return words;
 }
 
-void check_reports(const Options& options, const batch::Manifest& manifest) {
-  const auto inputs =
-      joined({options.manifest},
-             map(manifest.jobs, [&](const Job& job) { return manifest.folder / job.request.source.model; }));
-  for (const auto& report : options.reports) {
-    if (!report.path.empty()) check_replaceable(report.path, inputs, false);
-  }
+std::vector<Path> report_paths(const Options& options) {
+  std::vector<Path> paths = map(options.reports, std::mem_fn(&Options::ReportFile::path));
+  std::erase(paths, Path());
+  return paths;
 }
 
 void print_plan(const batch::Batch& batch) {
+  for (const Job& job : batch.jobs()) {
+    for (const Path& file : job.reads) {
+      if (!exists(file))
+        fail_usage("the job for {} needs {}, which is missing", quote(job.request.source.model.string()),
+                   quote(file.string()));
+    }
+  }
   for (const Job& job : batch.jobs()) {
     fmt::print("{:<7} {} -> {}\n", batch.would_skip(job) ? "skip" : "convert",
                printable(job.request.source.model.string()), printable(job.request.output.string()));
@@ -81,8 +85,7 @@ batch::Outcomes run_with_progress(const batch::Batch& batch, Console& console) {
 ExitStatus run(const Registry& registry, const Options& options, Console& console) {
   const int64_t processes = parse_integer(options.processes).value_or(0);
   if (processes < 1) fail_usage("-j {}: expected a number from 1 up", printable(options.processes));
-  const auto manifest = batch::Manifest::read(options.manifest, registry);
-  check_reports(options, manifest);
+  const auto manifest = batch::Manifest::read(options.manifest, registry, report_paths(options));
   const batch::Batch batch(
       manifest, registry,
       {worker_for(console), static_cast<std::size_t>(processes), options.shard, options.fails_fast});
@@ -90,6 +93,7 @@ ExitStatus run(const Registry& registry, const Options& options, Console& consol
     print_plan(batch);
     return ExitStatus::Done;
   }
+  std::ranges::for_each(report_paths(options), check_writable);
   const batch::Outcomes outcomes = run_with_progress(batch, console);
   fmt::print("{}\n", tally_text(outcomes));
   for (const auto& [content, path] : options.reports) {

@@ -5,7 +5,6 @@
 
 #include "apps/graphmill/commands/console.h"
 #include "convert/arguments.h"
-#include "formats/json/writer.h"
 
 namespace graphmill {
 
@@ -23,8 +22,6 @@ struct Command {
   /// Only graphmill itself calls it.
   bool is_hidden = false;
 };
-
-void write_report(const Path& path, const Json& report);
 
 Command convert_command(const Registry& registry);
 Command run_command(const Registry& registry);

@@ -11,8 +11,19 @@ void add_argument(CLI::App& app, const Command::Argument& argument) {
   CLI::Option* option = argument.value.empty()
                             ? app.add_flag(argument.names)->description(argument.help)
                             : app.add_option(argument.names)->description(argument.help)->type_name(argument.value);
-  option->multi_option_policy(argument.repeats() ? CLI::MultiOptionPolicy::TakeAll : CLI::MultiOptionPolicy::TakeLast);
+  const bool is_positional = !argument.names.starts_with('-');
+  option->multi_option_policy(is_positional ? CLI::MultiOptionPolicy::TakeLast : CLI::MultiOptionPolicy::TakeAll);
   option->each([argument](const std::string& word) { argument.receive(word); })->required(argument.is_required);
+}
+
+/// The last value wins, so that a script can override its own defaults.
+void warn_of_overridden(const CLI::App& app, const Command& command, const Log& log) {
+  for (const Command::Argument& argument : command.arguments) {
+    const Texts& words = app.get_option(argument.names.substr(0, argument.names.find(',')))->results();
+    if (argument.repeats() || words.empty() || words.front() == words.back()) continue;
+    log.warn("{} takes one value, so {} is ignored and {} counts", argument.names, quote(words.front()),
+             quote(words.back()));
+  }
 }
 
 std::string examples_text(const Texts& examples) {
@@ -50,6 +61,7 @@ ExitStatus parse_and_run(const std::vector<Command>& commands, int count, const 
   }
   const Command& chosen = *std::ranges::find(commands, app.get_subcommands()[0]->get_name(), &Command::name);
   Console console(is_quiet ? Log::Level::Warning : is_verbose ? Log::Level::Detail : Log::Level::Info);
+  warn_of_overridden(*app.get_subcommands()[0], chosen, console.log());
   return chosen.run(console);
 }
 

@@ -2,7 +2,6 @@
 
 #include "apps/graphmill/commands/command.h"
 #include "apps/graphmill/commands/signals.h"
-#include "convert/overwrite.h"
 #include "convert/report_text.h"
 
 namespace graphmill {
@@ -10,18 +9,16 @@ namespace {
 
 struct Options {
   Request request;
-  Path report;
   bool prints_pipeline = false;
   bool profiles = false;
 };
 
-Report run_or_show_difference(Conversion& conversion, const Options& options) {
+Report run_or_show_difference(Conversion& conversion) {
   try {
     return conversion.run();
   } catch (const Error&) {
     const Report& report = conversion.report();
     if (report.verification) fmt::print("{}", summary_text(*report.verification));
-    if (report.verification && !options.report.empty()) write_report(options.report, to_json(report));
     throw;
   }
 }
@@ -32,18 +29,11 @@ ExitStatus run(const Registry& registry, const Options& options, Console& consol
     fmt::print("{}", conversion.pipeline_file());
     return ExitStatus::Done;
   }
-  if (!options.report.empty()) {
-    check_replaceable(options.report, conversion.report().sources, options.request.force);
-    if (lies_within(options.report, conversion.output())) {
-      fail_usage("--report must lie outside the output");
-    }
-  }
   conversion.on_progress = std::bind_front(&Console::show_progress, &console);
   const TidyOnSignal tidy(conversion.output());
-  const Report report = run_or_show_difference(conversion, options);
+  const Report report = run_or_show_difference(conversion);
   if (options.profiles) fmt::print("{}", profile_text(report));
   fmt::print("{}", summary_text(report));
-  if (!options.report.empty()) write_report(options.report, to_json(report));
   return ExitStatus::Done;
 }
 
@@ -58,8 +48,7 @@ Command convert_command(const Registry& registry) {
       "Convert a model",
       joined(arguments, {{"--print-pipeline", "", "Print the three stages as a pipeline file, and stop",
                           &options->prints_pipeline},
-                         {"--profile", "", "Print each pass's time and change in ops", &options->profiles},
-                         {"--report", "FILE", "Write what was done as JSON", &options->report}}),
+                         {"--profile", "", "Print each pass's time and change in ops", &options->profiles}}),
       {"convert model.onnx -o Model.mlpackage",
        "convert bert.onnx --dim batch=1 --dim sequence=1..512 --target iOS18 --verify",
        "convert model.onnx --to pytorch -o package --skip-pass fuse_matmul_weight_bias"},

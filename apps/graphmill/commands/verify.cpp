@@ -1,6 +1,8 @@
 #include "convert/check.h"
 
 #include "apps/graphmill/commands/command.h"
+#include "convert/ledger.h"
+#include "support/staged_output.h"
 
 namespace graphmill {
 namespace {
@@ -13,9 +15,16 @@ struct Options {
 };
 
 ExitStatus run(const Registry& registry, const Options& options, const Log& log) {
-  const Verification result = verify(registry, options.source, options.converted, options.flags, log);
+  Ledger ledger;
+  if (!options.report.empty()) {
+    ledger.will_write(options.report, "--report");
+    check_writable(options.report);
+  }
+  const Verification result = verify(registry, options.source, options.converted, options.flags, log,
+                                     std::bind_front(&Ledger::will_read, &ledger));
+  ledger.check_inputs_unchanged();
   fmt::print("{}", summary_text(result));
-  if (!options.report.empty()) write_report(options.report, to_json(result));
+  if (!options.report.empty()) replace_file(options.report, to_json(result).dump());
   result.require_passed();
   return ExitStatus::Done;
 }
@@ -25,7 +34,7 @@ ExitStatus run(const Registry& registry, const Options& options, const Log& log)
 Command verify_command(const Registry& registry) {
   const auto options = std::make_shared<Options>();
   Command::Arguments arguments =
-      joined(source_arguments(options->source),
+      joined(source_arguments(registry, options->source),
              {{"converted", "PATH", "The model that should give the same results", &options->converted, true},
               {"--report", "FILE", "Write the findings as JSON", &options->report}});
   for (const Setting& flag : verification_flags()) arguments.push_back(flag_argument(flag, options->flags));

@@ -4,7 +4,6 @@
 
 #include "backends/coreml/interface.h"
 #include "eval/sizes.h"
-#include "formats/json/ports.h"
 #include "ir/infer.h"
 #include "support/text.h"
 
@@ -14,13 +13,14 @@ namespace {
 using Renamings = std::map<std::string, std::string>;
 
 /// The old name may hold any character, so the last `=` divides.
-Renamings parse_renamings(const Texts& words, const Texts& known) {
+Renamings parse_renamings(const Texts& known, const Context& context) {
   Renamings renamings;
-  for (const std::string& word : words) {
+  for (const std::string& word : context.flags.texts("rename")) {
     const std::size_t equals = word.rfind('=');
     if (equals == std::string::npos) fail_usage("--rename {}: expected OLD=NEW", printable(word));
     const std::string old = word.substr(0, equals);
     const std::string fresh = word.substr(equals + 1);
+    if (is_elsewhere(old, known, context)) continue;
     if (!contains(known, old)) fail_usage("--rename: {}", unknown_name("input or output", old, known));
     if (legal_name(fresh) != fresh)
       fail_usage("--rename: Core ML does not allow the name {}; try {}", quote(fresh), legal_name(fresh));
@@ -35,39 +35,34 @@ Renamings parse_renamings(const Texts& words, const Texts& known) {
   return renamings;
 }
 
-bool rename_ports(Program& program, const Texts& words) {
-  if (words.empty()) return false;
-  std::vector<Program::Output> outputs = program.outputs();
-  Texts known = map(program.inputs(), [](const Value* input) { return input->name; });
-  for (const Program::Output& output : outputs) {
-    known.push_back(output.name);
-    if (const auto classifier = classifier_at(program, output.name))
-      known = joined(known, {classifier->label_name, classifier->dictionary_name});
-  }
-  const Renamings renamings = parse_renamings(words, known);
-  const auto rename = [&](std::string& name) { name = renamings.contains(name) ? renamings.at(name) : name; };
+}  // namespace
 
-  Program before;
-  before.metadata = program.metadata;
-  std::erase_if(program.metadata, [](const auto& entry) { return is_app_feature(entry.first); });
-  for (Value* input : program.inputs()) {
-    const std::optional<Image> image = image_at(before, input->name);
-    rename(input->name);
-    if (image) mark(program, input->name, *image);
-  }
-  for (Program::Output& output : outputs) {
-    std::optional<Classifier> classifier = classifier_at(before, output.name);
-    rename(output.name);
-    if (!classifier) continue;
-    rename(classifier->label_name);
-    rename(classifier->dictionary_name);
-    mark(program, output.name, *classifier);
-  }
+bool rename_ports(Program& program, const Context& context) {
+  if (!context.flags.is_given("rename")) return false;
+  std::vector<Program::Output> outputs = program.outputs();
+  Texts known =
+      joined(map(program.inputs(), std::mem_fn(&Value::name)), map(outputs, std::mem_fn(&Program::Output::name)));
+  for (const auto& [name, classifier] : program.ports.classifiers)
+    known = joined(known, {classifier.label_name, classifier.dictionary_name});
+  const Renamings renamings = parse_renamings(known, context);
+  const auto renamed = [&](const std::string& name) { return renamings.contains(name) ? renamings.at(name) : name; };
+
+  for (Value* input : program.inputs()) input->name = renamed(input->name);
+  for (Program::Output& output : outputs) output.name = renamed(output.name);
   program.set_outputs(outputs);
-  return true;
+  for (const auto& [name, range] : std::exchange(program.input_ranges, {})) program.input_ranges[renamed(name)] = range;
+  const Ports old = std::exchange(program.ports, {});
+  for (const auto& [name, image] : old.images) program.ports.images[renamed(name)] = image;
+  for (const auto& [name, classifier] : old.classifiers) {
+    program.ports.classifiers[renamed(name)] = {renamed(classifier.label_name), renamed(classifier.dictionary_name),
+                                                classifier.classes, classifier.has_numeric_classes};
+  }
+  for (const auto& [input, output] : old.states) program.ports.states.push_back({renamed(input), renamed(output)});
+  return !renamings.empty();
 }
 
-bool set_metadata(Program& program, const Settings& flags) {
+bool set_metadata(Program& program, const Context& context) {
+  const Settings& flags = context.flags;
   const auto before = program.metadata;
   for (const auto& [flag, key] : {std::pair("author", "author"),
                                   {"license", "license"},
@@ -83,8 +78,6 @@ bool set_metadata(Program& program, const Settings& flags) {
   return program.metadata != before;
 }
 
-}  // namespace
-
 std::vector<Setting> app_flags() {
   return {
       {"image", Texts(), "Make an input take an image: NAME, or NAME=RGB|BGR|grey for the order of its channels"},
@@ -92,7 +85,7 @@ std::vector<Setting> app_flags() {
       {"image-mean", Texts(), "[NAME=]0.485,0.456,0.406: one for each channel, or one for all"},
       {"image-std", Texts(), "[NAME=]0.229,0.224,0.225: one for each channel, or one for all"},
       {"image-layout", Texts(), "[NAME=]NCHW|NHWC: where the model has an image's channels; by default first"},
-      {"labels", "", "Make a classifier, with the labels in this file: one on each line, or JSON"},
+      {"labels", "", "Make a classifier, with the labels in this file: one on each line, or JSON", {}, {}, true},
       {"labels-for", "", "The output that holds the scores, if there are several"},
       {"rename", Texts(), "OLD=NEW: the name of an input or an output in the package"},
       {"author", "", "In place of the model's own"},
@@ -101,14 +94,6 @@ std::vector<Setting> app_flags() {
       {"model-version", "", "In place of the model's own"},
       {"metadata", Texts(), "KEY=VALUE: an entry of the package's user-defined metadata"},
   };
-}
-
-bool adapt_to_apps(Program& program, const Context& context) {
-  bool changed = take_images(program, context);
-  changed |= classify_output(program, context);
-  changed |= rename_ports(program, context.flags.texts("rename"));
-  changed |= set_metadata(program, context.flags);
-  return changed;
 }
 
 bool settle_size(Program& program, const Value& value, int64_t axis, int64_t wanted) {

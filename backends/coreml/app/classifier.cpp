@@ -1,7 +1,6 @@
 #include <set>
 
 #include "backends/coreml/app/adapt.h"
-#include "formats/json/ports.h"
 #include "formats/text/labels.h"
 #include "ops/algebra.h"
 #include "support/text.h"
@@ -30,10 +29,11 @@ bool classify_output(Program& program, const Context& context) {
   const Settings& flags = context.flags;
   if (!flags.is_given("labels") && flags.is_given("labels-for")) fail_usage("--labels-for needs --labels");
   if (!flags.is_given("labels")) return false;
+  std::vector<Program::Output> outputs = program.outputs();
+  if (is_elsewhere(flags.text("labels-for"), map(outputs, std::mem_fn(&Program::Output::name)), context)) return false;
   const Texts labels = read_labels(flags.text("labels"));
   warn_of_twins(labels, context.log);
 
-  std::vector<Program::Output> outputs = program.outputs();
   auto& [name, scores] = outputs[scored_output(outputs, flags.text("labels-for"))];
   const bool has_scores = scores->type().is_tensor() && scores->type().has_rank() && is_float(scores->dtype());
   if (has_scores && scores->rank() > 1) settle_size(program, *scores, 0, 1);
@@ -45,8 +45,7 @@ bool classify_output(Program& program, const Context& context) {
   Builder builder(program);
   scores = cast_to(builder.use(scores), DType::Float32).get();
   program.set_outputs(outputs);
-  std::erase_if(program.metadata, [](const auto& entry) { return entry.first.starts_with(classifier_key_prefix); });
-  mark(program, name, Classifier{.classes = labels});
+  program.ports.classifiers = {{name, Classifier{.classes = labels}}};
   return true;
 }
 

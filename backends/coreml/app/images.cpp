@@ -1,7 +1,6 @@
 #include <cmath>
 
 #include "backends/coreml/app/adapt.h"
-#include "formats/json/ports.h"
 #include "ops/algebra.h"
 #include "support/text.h"
 
@@ -112,7 +111,8 @@ void take_pixels(Program& program, Value& input, const Image& image) {
   if (image.channels_last) x = transposed(x, {0, 2, 3, 1});
   stand_in.replace_uses_with(*cast_to(old.rank() == 3 ? squeezed(x, {0}) : x, old.dtype()));
   program.body().remove_inputs([&](const Value& value) { return &value == &stand_in; });
-  mark(program, input.name, image);
+  program.ports.images[input.name] = image;
+  program.input_ranges.erase(input.name);  // it was of the values after scaling
 }
 
 }  // namespace
@@ -122,14 +122,17 @@ bool take_images(Program& program, const Context& context) {
   const Texts names = map(inputs, [](const Value* input) { return input->name; });
   const Texts& words = context.flags.texts("image");
   const Texts images = map(words, [&](const std::string& word) {
-    std::string name = contains(names, word) ? word : word.substr(0, word.rfind('='));
-    if (!contains(names, name)) fail_usage("--image: {}", unknown_name("input", name, names));
+    std::string name = contains(context.model_ports, word) ? word : word.substr(0, word.rfind('='));
+    if (!contains(names, name) && !is_elsewhere(name, names, context))
+      fail_usage("--image: {}", unknown_name("input", name, names));
     return name;
   });
   const ImageFlags flags(context.flags, images);
   for (std::size_t i = 0; i < images.size(); ++i) {
+    if (!contains(names, images[i])) continue;
     at("--image " + printable(words[i]), [&] {
-      if (image_at(program, images[i])) fail_usage("it already takes pixels");
+      if (program.ports.image(images[i])) fail_usage("it already takes pixels");
+      if (program.ports.state_read_by(images[i])) fail_usage("it is a state");
       Value& input = **std::ranges::find(inputs, images[i], &Value::name);
       const std::string colours = words[i].substr(std::min(images[i].size() + 1, words[i].size()));
       take_pixels(program, input, describe(input, colours, flags, context.log));

@@ -3,6 +3,7 @@
 #include "backends/coreml/app/adapt.h"
 #include "backends/coreml/debug_ops.h"
 #include "backends/coreml/dimensions.h"
+#include "backends/coreml/interface.h"
 #include "backends/coreml/program/integers.h"
 #include "backends/coreml/program/lists.h"
 #include "backends/coreml/program/writer.h"
@@ -34,20 +35,81 @@ Legality legality_for(const Context& context) {
           .lower = [converters](Rewriter& op) { return converters->lower(op); }};
 }
 
-bool make_legal(Program& program, const Legality& legality, const Settings& options, const Context& context) {
-  const int64_t bound = integer_bound(context);
-  bool changed = adapt_to_apps(program, context);
-  changed |= bound_dimensions(program, context.log);
-  changed |= remove_debug_ops(program, options.flag("debug_outputs"), context);
-  changed |= lowering::unpack_known_lists(program);
-  changed |= remove_dead_code(program);
-  changed |= legalise(program, legality);
-  changed |= start_lists_at_one(program);
-  changed |= lowering::wrap_narrow_integers(program, Ranges(program, bound));
-  check_integers_fit(program, bound, context.log);
-  changed |= guard_indices(program, Ranges(program, bound), target_of(context));
-  changed |= remove_dead_code(program);
-  return changed;
+Ranges ranges_of(const Program& program, const Context& context) { return Ranges(program, integer_bound(context)); }
+
+Pass step(std::string name, std::string description, std::function<bool(Program&, const Context&)> run) {
+  return {std::move(name),
+          std::move(description),
+          {},
+          [run = std::move(run)](Program& program, const Settings&, const Context& context) {
+            return run(program, context);
+          }};
+}
+
+Pass dead_code_step() {
+  return step("remove_dead_code", "Erases the ops that the steps before it left unread",
+              [](Program& program, const Context&) { return remove_dead_code(program); });
+}
+
+std::vector<Pass> before_legalise() {
+  return {
+      step("take_images", "Makes inputs take pixels, as --image asks", take_images),
+      step("classify_output", "Makes an output a classifier's, as --labels asks", classify_output),
+      step("rename_ports", "Renames inputs and outputs, as --rename asks", rename_ports),
+      step("set_metadata", "Sets the author, the licence and other metadata from the flags", set_metadata),
+      step("lower_states", "Makes an input and an output of each state that Core ML cannot hold",
+           [](Program& program, const Context& context) {
+             return lower_states(program, target_of(context), context.log);
+           }),
+      step("bound_dimensions", "Gives a range to each flexible dimension that has none",
+           [](Program& program, const Context& context) { return bound_dimensions(program, context.log); }),
+      {"remove_debug_ops",
+       "Removes prints, assertions and summaries",
+       {},
+       [](Program& program, const Settings& options, const Context& context) {
+         return remove_debug_ops(program, options.flag("debug_outputs"), context);
+       }},
+      step("unpack_known_lists", "Replaces ops on lists by ops on their tensors",
+           [](Program& program, const Context&) { return lowering::unpack_known_lists(program); }),
+      dead_code_step(),
+  };
+}
+
+std::vector<Pass> after_legalise() {
+  return {
+      step("start_lists_at_one", "Gives each list a spare element, so that none is empty",
+           [](Program& program, const Context&) { return start_lists_at_one(program); }),
+      step("wrap_narrow_integers", "Spells out the wrapping of integers narrower than 32 bits",
+           [](Program& program, const Context& context) {
+             return lowering::wrap_narrow_integers(program, ranges_of(program, context));
+           }),
+      step("check_integers_fit", "Refuses a model for which 32-bit integers may not suffice",
+           [](Program& program, const Context& context) {
+             check_integers_fit(program, integer_bound(context), context.log);
+             return false;
+           }),
+      step("guard_indices", "Makes negative indices count from the front",
+           [](Program& program, const Context& context) {
+             return guard_indices(program, ranges_of(program, context), target_of(context));
+           }),
+      dead_code_step(),
+  };
+}
+
+Attributes oldest_target_for(const Program& function) {
+  const bool needs_ios18 = function.name != main_function || !function.ports.states.empty();
+  return needs_ios18 ? Attributes{{"target", "iOS18"}} : Attributes();
+}
+
+Objection objection_to_functions(const Context& context) {
+  if (target_of(context) >= Target::IOS18) return {};
+  return {"Core ML has named functions from iOS18 on", "convert with --target iOS18", "iOS18"};
+}
+
+void write(ModelView model, const Path& output, const Context& context) {
+  if (lower_case(output.extension().string()).starts_with(".mlmodel"))
+    fail_usage("an ML Program is a folder, which Xcode opens only if it ends in .mlpackage; give -o that ending");
+  context.note_written(write_package(model, converters_for(context), output, context.log));
 }
 
 }  // namespace
@@ -63,12 +125,15 @@ Backend program_backend() {
                         "The largest magnitude of an integer input, from which it is proved that 32 bits suffice"}},
                       app_flags()),
       .flag_defaults = {{"precision", "float16"}},
+      .model_defaults = oldest_target_for,
       .legality = legality_for,
-      .legalise = make_legal,
+      .before_legalise = before_legalise(),
+      .after_legalise = after_legalise(),
       .legalise_options = {{"debug_outputs", false, "Make outputs of the values that debug ops watch"}},
       .passes = {"legalise", "cleanup", "add_fp16_cast", "cleanup"},
-      .write = [](const Program& program, const Path& output,
-                  const Context& context) { write_package(program, converters_for(context), output, context); },
+      .write = write,
+      .write_model = write,
+      .objection_to_functions = objection_to_functions,
   };
 }
 

@@ -4,7 +4,8 @@
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include "formats/binary/wire_format.h"
-#include "proto/model.pb.h"
+#include "proto/mil.pb.h"
+#include "support/text.h"
 
 namespace graphmill::to_coreml {
 namespace {
@@ -22,26 +23,12 @@ void copy_elements(const Constant& constant, Field* field) {
   field->mutable_values()->Add(tensor.data<T>().begin(), tensor.data<T>().end());
 }
 
-void describe_range(const Dim& size, spec::SizeRange& range) {
-  range.set_lowerbound(size.symbol() ? size.symbol()->min : size.value());
-  range.set_upperbound(size.symbol() ? size.symbol()->max : size.value());
-}
-
-spec::ArrayFeatureType& describe_array(const Feature& feature, spec::FeatureDescription& description) {
-  using Array = spec::ArrayFeatureType;
-  description.set_name(feature.name);
-  Array& array = *description.mutable_type()->mutable_multiarraytype();
-  switch (feature.type.dtype()) {
-    case DType::Float16: array.set_datatype(Array::FLOAT16); break;
-    case DType::Float32: array.set_datatype(Array::FLOAT32); break;
-    case DType::Int8: array.set_datatype(Array::INT8); break;
-    default: array.set_datatype(Array::INT32);
-  }
-  return array;
-}
-
-void add_sizes(const Ints& sizes, google::protobuf::RepeatedField<int64_t>* field) {
-  field->Add(sizes.begin(), sizes.end());
+mil::Value label_message(const std::string& label, bool is_numeric) {
+  if (!is_numeric) return text_message(label);
+  mil::Value message;
+  message.mutable_type()->mutable_tensortype()->set_datatype(mil::INT64);
+  message.mutable_immediatevalue()->mutable_tensor()->mutable_longints()->add_values(parse_integer(label).value_or(0));
+  return message;
 }
 
 }  // namespace
@@ -92,23 +79,29 @@ mil::Value constant_message(const Constant& constant, Target target, coreml::Wei
   return message;
 }
 
-spec::ModelDescription description_message(const Interface& interface, const Flexibility& flexibility) {
-  spec::ModelDescription description;
-  for (const Feature& input : interface.inputs) {
-    spec::ArrayFeatureType& array = describe_array(input, *description.add_input());
-    const Shape& shape = input.type.shape();
-    add_sizes(shape_at(shape, flexibility.usual), array.mutable_shape());
-    if (is_fixed(shape)) continue;
-    for (const Sizes& sizes : flexibility.listed)
-      add_sizes(shape_at(shape, sizes), array.mutable_enumeratedshapes()->add_shapes()->mutable_shape());
-    if (!flexibility.listed.empty()) continue;
-    for (const Dim& size : shape) describe_range(size, *array.mutable_shaperange()->add_sizeranges());
-  }
-  for (const Feature& output : interface.outputs) {
-    spec::ArrayFeatureType& array = describe_array(output, *description.add_output());
-    if (output.type.is_fixed()) add_sizes(fixed(output.type.shape()), array.mutable_shape());
-  }
-  return description;
+mil::Operation classify_message(const Classifier& classifier, const std::string& scores) {
+  const mil::ValueType label_type = label_message("", classifier.has_numeric_classes).type();
+  mil::Operation op;
+  op.set_type("classify");
+  (*op.mutable_attributes())["name"] = text_message(classifier.label_name);
+  (*op.mutable_inputs())["probabilities"].add_arguments()->set_name(scores);
+
+  mil::Value& classes = *(*op.mutable_inputs())["classes"].add_arguments()->mutable_value();
+  *classes.mutable_type()->mutable_listtype()->mutable_type() = label_type;
+  classes.mutable_type()->mutable_listtype()->mutable_length()->mutable_constant()->set_size(classifier.classes.size());
+  for (const std::string& label : classifier.classes)
+    *classes.mutable_immediatevalue()->mutable_list()->add_values() =
+        label_message(label, classifier.has_numeric_classes);
+
+  mil::NamedValueType& best = *op.add_outputs();
+  best.set_name(classifier.label_name);
+  *best.mutable_type() = label_type;
+  mil::NamedValueType& dictionary = *op.add_outputs();
+  dictionary.set_name(classifier.dictionary_name);
+  *dictionary.mutable_type()->mutable_dictionarytype()->mutable_keytype() = label_type;
+  *dictionary.mutable_type()->mutable_dictionarytype()->mutable_valuetype() =
+      type_message(Type::scalar(DType::Float64));
+  return op;
 }
 
 std::string serialised(const google::protobuf::MessageLite& message) {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "backends/coreml/dimensions.h"
-#include "backends/coreml/interface.h"
+#include "backends/coreml/types.h"
 #include "formats/coreml/package.h"
+#include "ir/ports.h"
 
 namespace google::protobuf {
 class MessageLite;
@@ -15,11 +15,7 @@ class Value;
 class ValueType;
 }  // namespace graphmill::mil
 
-namespace graphmill::spec {
-class ModelDescription;
-}  // namespace graphmill::spec
-
-// The messages of proto/ that stand for types, constants and the interface.
+// The messages of proto/ that stand for types and constants, and the op that classifies.
 namespace graphmill::to_coreml {
 
 mil::ValueType type_message(const Type& type);
@@ -27,7 +23,7 @@ mil::Value text_message(const std::string& text);
 /// All but the smallest constants go to `weights`, where the target allows.
 mil::Value constant_message(const Constant& constant, Target target, coreml::WeightFile& weights);
 
-spec::ModelDescription description_message(const Interface& interface, const Flexibility& flexibility);
+mil::Operation classify_message(const Classifier& classifier, const std::string& scores);
 
 /// Maps are written in the order of their keys, so that the same model gives the same bytes.
 std::string serialised(const google::protobuf::MessageLite& message);

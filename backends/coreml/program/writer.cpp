@@ -1,10 +1,11 @@
 #include "backends/coreml/program/writer.h"
 
-#include "backends/coreml/app/describe.h"
+#include "backends/coreml/description.h"
 #include "backends/coreml/program/messages.h"
 #include "ops/control.h"
 #include "proto/model.pb.h"
 #include "support/hash_map.h"
+#include "support/text.h"
 #include "tensor/deferred.h"
 
 namespace graphmill::to_coreml {
@@ -43,7 +44,7 @@ mil::Argument::Binding& add_binding(mil::Operation& operation, std::string_view 
   return *(*operation.mutable_inputs())[std::string(parameter)].add_arguments();
 }
 
-/// Writes the one function of a package. Constants all go to its outermost block, each before the first op to read it.
+/// Writes one function of a package. Constants all go to its outermost block, each before the first op to read it.
 class FunctionWriter {
  public:
   FunctionWriter(const MilConverters& converters, UniqueNames& names, coreml::WeightFile& weights,
@@ -53,12 +54,18 @@ class FunctionWriter {
     top_ = block_ = &(*function.mutable_block_specializations())[function.opset()];
   }
 
-  void write(const Program& program, const Interface& interface) {
+  void write(const Program& program, Interface& interface) {
     for (const Feature& input : interface.inputs) write_input(input);
     for (const Feature& output : interface.outputs) offer_name(output);
     for (const Op& op : program.body()) write_op(op);
     for (const Feature& output : interface.outputs) write_output(output);
+    for (const Feature& input : interface.inputs) write_state(input);
+    name_classifier(interface, *names_);
+    for (const Feature& output : interface.outputs) list_output(output);
   }
+
+  /// Of the constants that lie in the message, and not in the weight file.
+  std::uint64_t inline_bytes() const { return inline_bytes_; }
 
  private:
   std::string fresh_name(std::string_view hint) { return names_->claim(fmt::format("{}_tmp{}", hint, made_up_++)); }
@@ -126,7 +133,9 @@ class FunctionWriter {
       // An integer that does not fit is only ever compared or clamped: see integers.h.
       const Constant data =
           deferred::cast(*value.constant(), dtype, is_float(dtype) ? Overflow::Refuse : Overflow::Saturate);
-      add_const(variable.name, constant_message(data, converters_->target(), *weights_));
+      mil::Value message = constant_message(data, converters_->target(), *weights_);
+      if (message.has_immediatevalue()) inline_bytes_ += data.packed_size();
+      add_const(variable.name, std::move(message));
     }
     return variable;
   }
@@ -135,9 +144,14 @@ class FunctionWriter {
 
   void write_input(const Feature& input) {
     Variable variable{input.name, input.type};
-    declare(variable, *function_->add_inputs());
-    // Prediction fails unless some op reads each input.
-    if (!input.value->is_used()) copied(variable);
+    mil::NamedValueType& parameter = *function_->add_inputs();
+    declare(variable, parameter);
+    if (input.next) {
+      *parameter.mutable_type()->mutable_statetype()->mutable_wrappedtype() = type_message(input.type);
+      variable = add_step("read_state", {{"input", input.name}}, {{}, input.type});
+    } else if (!input.value->is_used()) {  // prediction fails unless some op reads each input
+      copied(variable);
+    }
     variable = converted(variable, stored_type(input.value->dtype()));
     if (input.value->rank() == 0) {
       variable = add_step("squeeze", {{"x", variable.name}, {"axes", literal(Tensor::vector<int32_t>({0}))}},
@@ -159,7 +173,29 @@ class FunctionWriter {
   void write_output(const Feature& output) {
     const Variable variable = output.value->constant() ? read(*output.value) : variables_.at(output.value);
     if (variable.name != output.name) converted(variable, output.type.dtype(), output.name);
-    top_->add_outputs(output.name);
+  }
+
+  /// States are read before the first op and written after the last, so no op sees one change.
+  void write_state(const Feature& input) {
+    if (!input.next || input.next == input.value) return;
+    Variable data = converted(read(*input.next), input.type.dtype());
+    if (!look_alike(data.type, input.type)) {
+      const std::string shape = literal(Tensor::vector(fixed(input.type.shape())).cast(DType::Int32));
+      data = add_step("reshape", {{"x", data.name}, {"shape", shape}}, {{}, input.type});
+    }
+    mil::Operation message;
+    message.set_type("write_state");
+    (*message.mutable_attributes())["name"] = text_message(fresh_name("write_state"));
+    add_binding(message, "input").set_name(input.name);
+    add_binding(message, "data").set_name(data.name);
+    add(message);
+  }
+
+  void list_output(const Feature& output) {
+    if (!output.classifier) return top_->add_outputs(output.name);
+    add(classify_message(*output.classifier, output.name));
+    top_->add_outputs(output.classifier->label_name);
+    top_->add_outputs(output.classifier->dictionary_name);
   }
 
   void write_op(const Op& op) {
@@ -238,6 +274,7 @@ class FunctionWriter {
   mil::Block* top_;
   mil::Block* block_;
   int64_t made_up_ = 0;
+  std::uint64_t inline_bytes_ = 0;
   HashMap<const Value*, Variable> variables_;
   HashMap<const Value*, std::string> offered_names_;
   HashMap<std::pair<const Value*, DType>, Variable> constants_;
@@ -247,21 +284,33 @@ class FunctionWriter {
 
 }  // namespace
 
-void write_package(const Program& program, const MilConverters& converters, const Path& package,
-                   const Context& context) {
-  check_interface(program);
-  UniqueNames names;
-  const Interface interface = interface_of(program, converters.target(), names, context.log);
-  spec::Model model;
-  model.set_specificationversion(static_cast<int>(converters.target()));
-  *model.mutable_description() =
-      description_message(interface, flexibility_of(program, converters.target(), context.log));
-  model.mutable_mlprogram()->set_version(1);
-  coreml::WeightFile weights;
-  FunctionWriter(converters, names, weights, (*model.mutable_mlprogram()->mutable_functions())["main"])
-      .write(program, interface);
-  describe_for_apps(model, program, names);
-  coreml::write_package(package, serialised(model), weights);
+Written write_package(ModelView model, const MilConverters& converters, const Path& package, const Log& log) {
+  const Target target = converters.target();
+  spec::Model message;
+  message.set_specificationversion(static_cast<int>(target));
+  message.mutable_mlprogram()->set_version(1);
+  coreml::WeightFile weights(model.size() > 1);
+  UniqueNames function_names;
+  Written written{};
+  const std::vector<Signature> signatures = map(model, [&](const Program& function) {
+    return in_function(model, function, [&] {
+      check_interface(function);
+      UniqueNames names;
+      Signature signature{function_names.claim(legal_name(function.name)), interface_of(function, target, names, log),
+                          flexibility_of(function, target, log)};
+      if (signature.name != function.name) log.info("in Core ML, the {} is named {}", function.place(), signature.name);
+      FunctionWriter writer(converters, names, weights,
+                            (*message.mutable_mlprogram()->mutable_functions())[signature.name]);
+      writer.write(function, signature.interface);
+      written.weight_bytes += writer.inline_bytes();
+      written.functions.push_back(ports_of(signature, function));
+      return signature;
+    });
+  });
+  *message.mutable_description() = describe(signatures, model.metadata());
+  coreml::write_package(package, serialised(message), weights);
+  written.weight_bytes += weights.data_bytes();
+  return written;
 }
 
 }  // namespace graphmill::to_coreml

@@ -27,7 +27,7 @@ Expr survivors(const Node& node, const Expr& boxes, const Expr& scores) {
 
 /// From iOS17 the boxes run along the last axis, and there is no count.
 Exprs suppression(const Node& node) {
-  const bool is_turned = node.dialect().target >= coreml::Target::IOS17;
+  const bool is_turned = node.target() >= coreml::Target::IOS17;
   const auto turned = [&](const Expr& x) { return is_turned ? transposed(x, {0, 2, 1}) : x; };
   const Expr boxes = turned(node.wide("boxes"));
   const Expr scores = turned(node.wide("scores"));

@@ -3,6 +3,7 @@
 #include "frontends/coreml/node.h"
 #include "import/numpy_indexing.h"
 #include "ops/algebra.h"
+#include "ops/coreml.h"
 #include "ops/shaping.h"
 
 namespace graphmill::from_coreml {
@@ -36,9 +37,9 @@ Expr slice_by_size(const Node& node) {
 /// From iOS17 a negative index is out of bounds, and the result undefined.
 Expr indices_of(const Node& node) {
   const Expr indices = node["indices"];
-  const Dialect& dialect = node.dialect();
-  if (!dialect.is_strict || dialect.target < coreml::Target::IOS17 || is_unsigned(indices.dtype())) return indices;
-  return ops::select(indices < 0, largest_dim, node.positions("indices"));
+  const bool is_sure =
+      is_unsigned(indices.dtype()) || (indices->constant() && indices->constant()->statistics().min >= 0);
+  return is_sure || node.target() < graphmill::coreml::Target::IOS17 ? indices : ops::coreml::non_negative(indices);
 }
 
 Expr scattered(const Node& node, const OpDef& def, const Expr& data, const Expr& indices, const Expr& updates,

@@ -20,7 +20,7 @@ Expr any_reshape(const Node& node) {
   if (std::ranges::none_of(sizes, [](const Dim& size) { return size == 0 || size.is_unknown(); }))
     return reshape(x, wanted);
   if (rank == x.rank()) return reshape({x, wanted}, {{"copy_zeros", true}});
-  if (node.dialect().target < coreml::Target::IOS17) {
+  if (node.target() < coreml::Target::IOS17) {
     require(!contains(sizes, 0), "before iOS17, a 0 in the shape {} needs an operand of the same rank", sizes);
     return reshape(x, wanted);
   }

@@ -89,9 +89,17 @@ std::optional<DType> dtype_of_mil_code(int code) {
 }
 
 std::uint64_t WeightFile::add(const Constant& constant) {
-  const std::uint64_t record = (end_of(blobs_) + record_size - 1) / record_size * record_size;
-  blobs_.push_back({constant, record + record_size});
-  return record;
+  return records_.intern(constant, [&] {
+    const std::uint64_t record = (end_of(blobs_) + record_size - 1) / record_size * record_size;
+    blobs_.push_back({constant, record + record_size});
+    return record;
+  });
+}
+
+std::uint64_t WeightFile::data_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const Placement& blob : blobs_) bytes += blob.constant.packed_size();
+  return bytes;
 }
 
 void WeightFile::write(const Path& path) const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "support/file.h"
+#include "tensor/constant_pool.h"
 #include "tensor/stream.h"
 
 // The files of an .mlpackage, apart from the model message itself (see proto/).
@@ -23,11 +24,16 @@ std::optional<DType> dtype_of_mil_code(int code);
 /// The constants of a weight file. Nothing is read until it is written.
 class WeightFile {
  public:
+  /// If it `shares`, equal constants are stored once.
+  explicit WeightFile(bool shares = false) : records_(shares) {}
+
   /// Gives the offset by which the model refers to it.
   std::uint64_t add(const Constant& constant);
+  std::uint64_t data_bytes() const;
   void write(const Path& path) const;
 
  private:
+  ConstantPool<std::uint64_t> records_;
   std::vector<Placement> blobs_;
 };
 

@@ -19,6 +19,9 @@ Target parse_target(std::string_view name) {
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (lower_case(name) == lower_case(names[i])) return static_cast<Target>(oldest + i % (names.size() / 2));
   }
+  const std::size_t digits = std::min(name.find_first_of("0123456789"), name.size());
+  if (parse_integer(name.substr(digits)) > 15)  // the nearest spelling would be an older system
+    fail_usage("unknown target {}; after iOS18 and macOS15 come iOS26 and macOS26, which are the newest", quote(name));
   fail_usage("{}", unknown_name("target", name, std::vector<std::string>(names.begin(), names.end())));
 }
 

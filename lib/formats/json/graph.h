@@ -9,7 +9,8 @@
 // How JSON files spell types and tensors. docs/reference/json-graphs.md describes it.
 namespace graphmill {
 
-inline constexpr int json_graph_version = 1;
+/// Version 2 adds functions and typed ports.
+inline constexpr int json_graph_version = 2;
 
 /// A value with such a name, `%12`, has none in the program.
 bool is_anonymous(std::string_view name);

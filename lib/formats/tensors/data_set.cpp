@@ -16,7 +16,7 @@ Path numbered(const Path& folder, std::string_view kind, std::size_t index) {
 
 std::vector<NamedTensor> read_numbered(const Path& folder, std::string_view kind) {
   std::vector<NamedTensor> tensors;
-  for (Path path; exists(path = numbered(folder, kind, tensors.size()));) {
+  for (const Path& path : data_files(folder, {kind})) {
     onnx::TensorProto proto;
     require(proto.ParseFromString(read_file(path)), "{} is not an ONNX TensorProto", path.string());
     tensors.push_back({proto.name(), at(path.string(), [&] { return read_tensor_proto(proto); })});
@@ -48,6 +48,19 @@ void replace_numbered(const Path& folder, const std::vector<NamedTensor>& output
 }
 
 }  // namespace
+
+std::vector<Path> data_files(const Path& path, std::initializer_list<std::string_view> kinds) {
+  if (!is_directory(path)) return {path};
+  std::vector<Path> files;
+  for (const std::string_view kind : kinds) {
+    for (std::size_t i = 0; exists(numbered(path, kind, i)); ++i) files.push_back(numbered(path, kind, i));
+  }
+  return files;
+}
+
+std::vector<std::string> input_names_in(const Path& path) {
+  return map(read_data_set(path).inputs, std::mem_fn(&NamedTensor::name));
+}
 
 DataSet read_data_set(const Path& path) {
   if (!is_directory(path)) return {read_npz(path)};

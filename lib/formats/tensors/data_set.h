@@ -15,6 +15,10 @@ struct DataSet {
 };
 
 DataSet read_data_set(const Path& path);
+std::vector<std::string> input_names_in(const Path& path);
+
+/// The files of a folder that hold its "input"s or "output"s. Anything but a folder stands for itself.
+std::vector<Path> data_files(const Path& path, std::initializer_list<std::string_view> kinds = {"input", "output"});
 
 /// Writes an .npz if the path ends so. Otherwise it replaces the output_N.pb of a folder, and keeps its other files.
 void write_outputs(const Path& path, const std::vector<NamedTensor>& outputs);

@@ -21,24 +21,21 @@ Tensor conformed(Tensor tensor, const Type& type) {
 
 Tensors match_inputs(const Program& program, const std::vector<NamedTensor>& given) {
   const Values inputs = program.inputs();
-  const auto find = [&](const Value* input) {
-    const auto exact = std::ranges::find(given, input->name, &NamedTensor::name);
-    // Core ML renames what is not an identifier.
-    const auto is_renamed = [&](const NamedTensor& item) { return to_identifier(item.name, "var_") == input->name; };
-    return exact != given.end() ? exact : std::ranges::find_if(given, is_renamed);
-  };
-  const auto is_named = [&](const Value* input) { return find(input) != given.end(); };
+  // Core ML renames what is not an identifier, but a name as it stands comes first.
+  std::map<std::string, const Tensor*> by_name;
+  for (const NamedTensor& item : given) by_name.emplace(item.name, &item.tensor);
+  for (const NamedTensor& item : given) by_name.emplace(to_identifier(item.name, "var_"), &item.tensor);
   const auto is_anonymous = [](const NamedTensor& item) { return item.name.empty() || item.name.starts_with("arr_"); };
   const bool by_position =
       given.size() == inputs.size() && (given.size() == 1 || std::ranges::all_of(given, is_anonymous));
 
   Tensors tensors;
   for (const Value* input : inputs) {
-    if (!by_position && !is_named(input)) {
+    if (!by_position && !by_name.contains(input->name)) {
       fail("the data has no input {}; it has: {}", quote(input->name),
            fmt::join(map(given, [](const auto& item) { return quote(item.name); }), ", "));
     }
-    const Tensor& tensor = by_position ? given[tensors.size()].tensor : find(input)->tensor;
+    const Tensor& tensor = by_position ? given[tensors.size()].tensor : *by_name.at(input->name);
     tensors.push_back(at("input " + quote(input->name), [&] { return conformed(tensor, input->type()); }));
   }
   return tensors;

@@ -13,7 +13,7 @@ using Kind = Lexer::Kind;
 using Labels = std::vector<std::string_view>;
 
 /// The parts of an op, which come in any order.
-struct Call {
+struct ParsedOp {
   /// Positional operands fill the places that have no name yet. Before a variadic one, optional places need names.
   Operands arrange(const OpDef& def) const {
     const bool is_variadic = !def.operands.empty() && def.operands.back().count == OperandSpec::Count::Many;
@@ -38,24 +38,28 @@ struct Call {
   std::optional<Types> types;
 };
 
+void parse_metadata(Lexer& lexer, Metadata& metadata) {
+  while (lexer.take("meta")) {
+    const std::string key = lexer.word_or_string();
+    lexer.expect("=");
+    metadata[key] = lexer.string();
+  }
+}
+
+/// Builds one function, or a fragment of one.
 class Parser {
  public:
-  Parser(const TextSource& source, Builder& builder)
-      : source_(&source), lexer_(source.text, source.name), builder_(&builder) {}
+  Parser(const TextSource& source, Lexer& lexer, Builder& builder)
+      : source_(&source), lexer_(lexer), builder_(&builder) {}
 
-  void program() {
-    if (lexer_.take("mil")) {
-      const std::string_view version = lexer_.word();
-      require(parse_integer(version) == text_form_version,
-              "this is version {} of the text form, which needs a newer graphmill", printable(version));
-    }
+  void function() {
     declarations();
     statements();
     std::vector<Program::Output> outputs;
     while (lexer_.take("output")) outputs.push_back(output());
-    if (lexer_.peek().kind != Kind::End || outputs.empty())
-      lexer_.fail_expecting(outputs.empty() ? "an op or an output" : "an output");
+    if (outputs.empty()) lexer_.fail_expecting("an op or an output");
     builder_->program().set_outputs(outputs);
+    ports();
   }
 
   Exprs fragment(const std::vector<std::pair<std::string, Expr>>& scope) {
@@ -66,19 +70,11 @@ class Parser {
     return results;
   }
 
-  /// Runs `parse`, and gives any error the place that was reached.
-  template <class Parse>
-  auto placing_errors(const Parse& parse) {
-    return at([&] { return lexer_.place(lexer_.position); }, parse);
-  }
-
  private:
   void declarations() {
     while (true) {
-      if (lexer_.take("meta")) {
-        const std::string key = lexer_.word_or_string();
-        lexer_.expect("=");
-        builder_->program().metadata[key] = lexer_.string();
+      if (lexer_.sees("meta")) {
+        parse_metadata(lexer_, builder_->program().metadata);
       } else if (lexer_.take("dim")) {
         dimension();
       } else if (lexer_.take("input")) {
@@ -128,6 +124,36 @@ class Parser {
     std::string name = lexer_.word_or_string();
     lexer_.expect("=");
     return {std::move(name), value().get()};
+  }
+
+  void ports() {
+    Ports& ports = builder_->program().ports;
+    while (true) {
+      if (lexer_.take("image")) {
+        Image& image = ports.images[lexer_.word_or_string()];
+        image = Image::from(fields());
+      } else if (lexer_.take("classifier")) {
+        Classifier& classifier = ports.classifiers[lexer_.word_or_string()];
+        classifier = Classifier::from(fields());
+      } else if (lexer_.take("state")) {
+        State& state = ports.states.emplace_back(lexer_.word_or_string());
+        lexer_.expect("=");
+        state.output = lexer_.word_or_string();
+      } else {
+        return;
+      }
+    }
+  }
+
+  Attributes fields() {
+    Attributes all;
+    lexer_.expect("(");
+    lexer_.list(")", [&] {
+      const std::string name = lexer_.word_or_string();
+      lexer_.expect("=");
+      all.push_back({name, parse_literal(lexer_)});
+    });
+    return all;
   }
 
   void define(std::string_view label, const Expr& value) {
@@ -183,7 +209,7 @@ class Parser {
     const OpDef& def =
         is_opaque ? builder_->program().opaque_def(lexer_.string()) : source_->ops.get(lexer_.peek().spelling);
     lexer_.position = start + 1;
-    Call call;
+    ParsedOp call;
     lexer_.expect("(");
     lexer_.list(")", [&] { argument(def, call); });
     while (lexer_.take("{")) call.blocks.push_back(block());
@@ -207,7 +233,7 @@ class Parser {
     return results;
   }
 
-  void argument(const OpDef& def, Call& call) {
+  void argument(const OpDef& def, ParsedOp& call) {
     const auto operand = [&]() -> Operand {
       if (lexer_.take("none")) return {};
       return lexer_.peek().kind == Kind::Label ? value() : to_operand(parse_literal(lexer_));
@@ -259,13 +285,55 @@ class Parser {
   }
 
   const TextSource* source_;
-  Lexer lexer_;
+  Lexer& lexer_;
   Builder* builder_;
   bool names_values_ = true;
   std::map<std::string, Symbol> symbols_;
   std::unordered_map<std::string, Expr> scope_;
   Labels defined_;
 };
+
+Program parse_function(const TextSource& source, Lexer& lexer, std::string_view name, const Metadata& metadata) {
+  Program program;
+  program.name = name;
+  program.metadata = metadata;
+  Builder builder(program, Builder::Folding::Off);
+  Parser(source, lexer, builder).function();
+  return program;
+}
+
+Model parse_functions(const TextSource& source, Lexer& lexer) {
+  if (lexer.take("mil")) {
+    const std::string_view word = lexer.word();
+    const int64_t version = parse_integer(word).value_or(0);
+    require(version >= 1 && version <= text_form_version,
+            "this is version {} of the text form, which needs a newer graphmill", printable(word));
+  }
+  Metadata metadata;
+  parse_metadata(lexer, metadata);
+  Model model;
+  const bool has_named_functions = lexer.sees("function");
+  if (!has_named_functions) model = parse_function(source, lexer, main_function, metadata);
+  while (has_named_functions && lexer.take("function")) {
+    const std::string name = lexer.word_or_string();
+    lexer.expect("{");
+    if (source.wants(name)) {
+      model.functions.push_back(parse_function(source, lexer, name, metadata));
+    } else {
+      lexer.skip_to({"}"});
+    }
+    lexer.expect("}");
+  }
+  if (lexer.peek().kind != Kind::End) lexer.fail_expecting(has_named_functions ? "a function" : "an output");
+  return model;
+}
+
+/// Runs `parse`, and gives any error the place that was reached.
+template <class Parse>
+auto with_lexer(const TextSource& source, const Parse& parse) {
+  Lexer lexer(source.text, source.name);
+  return at([&] { return lexer.place(lexer.position); }, [&] { return parse(lexer); });
+}
 
 }  // namespace
 
@@ -280,18 +348,13 @@ Operand to_operand(const Attribute& literal) {
   return std::visit(convert, literal.variant());
 }
 
-Program parse_program(const TextSource& source) {
-  Program program;
-  Builder builder(program, Builder::Folding::Off);
-  Parser parser(source, builder);
-  parser.placing_errors([&] { parser.program(); });
-  return program;
+Model parse_model(const TextSource& source) {
+  return with_lexer(source, [&](Lexer& lexer) { return parse_functions(source, lexer); });
 }
 
 Exprs parse_fragment(const TextSource& source, Builder& builder,
                      const std::vector<std::pair<std::string, Expr>>& scope) {
-  Parser parser(source, builder);
-  return parser.placing_errors([&] { return parser.fragment(scope); });
+  return with_lexer(source, [&](Lexer& lexer) { return Parser(source, lexer, builder).fragment(scope); });
 }
 
 }  // namespace graphmill

@@ -5,6 +5,7 @@
 #include "support/hash_map.h"
 #include "support/text.h"
 #include "support/unique_names.h"
+#include "tensor/constant_pool.h"
 
 namespace graphmill {
 namespace {
@@ -42,11 +43,36 @@ std::optional<Attribute> bare_literal(const Op& op, std::size_t position) {
   return Tensor::scalar(number.get<double>(), tensor.dtype()) == tensor ? std::optional(number) : std::nullopt;
 }
 
+std::string format_fields(const Attributes& fields) {
+  const auto format = [](const NamedAttribute& field) { return fmt::format("{}={}", field.name, field.value); };
+  return fmt::format("({})", fmt::join(map(fields, format), ", "));
+}
+
 class Printer {
  public:
-  std::string print(const Program& program, const std::function<void(const std::string&, const Constant&)>& store) {
-    line("mil {}", text_form_version);
-    for (const auto& [key, value] : program.metadata) line("meta {} = {}", word_or_string(key), quote(value));
+  Printer(ModelView model, StoreConstant store)
+      : model_(model), store_(std::move(store)), stored_(store_ && model.size() > 1) {}
+
+  std::string print() && {
+    line("mil {}", model_.is_plain() ? 1 : text_form_version);
+    for (const auto& [key, value] : model_.metadata()) line("meta {} = {}", word_or_string(key), quote(value));
+    if (!model_.has_named_functions()) {
+      print(model_.front());
+      return std::move(text_);
+    }
+    for (const Program& function : model_) {
+      line("\nfunction {} {{", word_or_string(function.name));
+      ++depth_;
+      print(function);
+      --depth_;
+      line("}}");
+    }
+    return std::move(text_);
+  }
+
+ private:
+  void print(const Program& program) {
+    name_counts_.clear();
     for (const Symbol& symbol : program.symbols()) {
       if (!symbol.sizes.empty()) {
         line("dim {} = {}", Dim(symbol), fmt::join(symbol.sizes, ", "));
@@ -58,7 +84,7 @@ class Printer {
       line("input {}: {}", define(*input), input->type().without_local_dims());
     text_ += '\n';
     for (const Value* constant : program.constants()) {
-      if (!is_inline(*constant)) print_constant(*constant, store);
+      if (!is_inline(*constant)) print_constant(*constant);
     }
     for (const Op& op : program.body()) print(op);
     text_ += '\n';
@@ -66,10 +92,18 @@ class Printer {
       const bool is_same = value->name == name && !is_inline(*value);
       line("output {}{}", is_same ? "" : word_or_string(name) + " = ", reference(value));
     }
-    return std::move(text_);
+    print(program.ports);
   }
 
- private:
+  void print(const Ports& ports) {
+    for (const auto& [name, image] : ports.images)
+      line("image {}{}", word_or_string(name), format_fields(image.attributes()));
+    for (const auto& [name, classifier] : ports.classifiers)
+      line("classifier {}{}", word_or_string(name), format_fields(classifier.attributes()));
+    for (const auto& [input, output] : ports.states)
+      line("state {} = {}", word_or_string(input), word_or_string(output));
+  }
+
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
     text_.append(2 * depth_, ' ');
@@ -92,16 +126,19 @@ class Printer {
     return is_inline(*value) ? format_as(Attribute(value->constant()->load())) : labels_.at(value);
   }
 
-  void print_constant(const Value& value, const std::function<void(const std::string&, const Constant&)>& store) {
-    std::string content;
-    if (value.constant()->size() <= most_written_elements) {
-      content = format_elements(value.constant()->load());
-    } else {
-      const std::string key =
+  std::string key_of(const Value& value) {
+    return stored_.intern(*value.constant(), [&] {
+      std::string key =
           keys_.claim(value.name.empty() || value.name == "__metadata__" ? "constant" : printable(value.name));
-      if (store) store(key, *value.constant());
-      content = "stored " + quote(key);
-    }
+      if (store_) store_(key, *value.constant());
+      return key;
+    });
+  }
+
+  void print_constant(const Value& value) {
+    const std::string content = value.constant()->size() <= most_written_elements
+                                    ? format_elements(value.constant()->load())
+                                    : "stored " + quote(key_of(value));
     line("{} = const {} {}{}", define(value), value.type(), content,
          value.weight_name == value.name ? "" : " @ " + quote(value.weight_name));
   }
@@ -146,6 +183,9 @@ class Printer {
     line("{}{}", text, name.empty() && type.empty() ? "" : fmt::format(" @ {} {}", word_or_string(type), quote(name)));
   }
 
+  ModelView model_;
+  StoreConstant store_;
+  ConstantPool<std::string> stored_;
   std::string text_;
   std::size_t depth_ = 0;
   HashMap<const Value*, std::string> labels_;
@@ -167,9 +207,6 @@ std::string signature_of(const OpDef& def) {
   return fmt::format("({})", fmt::join(parts, ", "));
 }
 
-std::string print_program(const Program& program,
-                          const std::function<void(const std::string&, const Constant&)>& store) {
-  return Printer().print(program, store);
-}
+std::string print_model(ModelView model, const StoreConstant& store) { return Printer(model, store).print(); }
 
 }  // namespace graphmill

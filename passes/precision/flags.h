@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "pipeline/settings.h"
+
+namespace graphmill::passes {
+
+/// The flags that `add_fp16_cast` acts on.
+inline std::vector<Setting> precision_flags() {
+  return {
+      {"precision",
+       "",
+       "The type that floats are computed in; by default float16 for program, else as in the source",
+       {"float16", "float32"},
+       {{"fp16", "float16"}, {"half", "float16"}, {"fp32", "float32"}}},
+      {"calibrate",
+       Texts(),
+       "Inputs (an .npz or a folder) that show which ops float16 cannot hold; may be repeated",
+       {},
+       {},
+       true},
+      {"scan-weights", false, "Check the weights against float16's range first, and not while they are written"},
+  };
+}
+
+}  // namespace graphmill::passes
