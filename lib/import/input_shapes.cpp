@@ -136,13 +136,14 @@ bool InputShapes::is_parted(const std::string& name, const Symbol* asked) const 
 
 Dim InputShapes::size_of_axis(const Dim& declared, const std::string& own_name, const Symbol* asked) {
   Symbol symbol = declared.symbol() ? *declared.symbol() : Symbol{own_name};
-  seen_names_.insert(symbol.name);
   const Symbol* wanted = find(dims_, symbol.name);
-  if (is_parted(symbol.name, asked)) {
+  const bool stands_alone = is_parted(symbol.name, asked);
+  if (asked) bound_by_inputs_.try_emplace(symbol.name, *asked);
+  if (!asked || !stands_alone) seen_names_.insert(symbol.name);
+  if (stands_alone) {
     seen_names_.insert(symbol.name = own_name);
     wanted = asked ? asked : dims_.contains(own_name) ? &dims_.at(own_name) : wanted;
   } else {
-    if (asked) bound_by_inputs_.try_emplace(symbol.name, *asked);
     if (!wanted) wanted = find(bound_by_inputs_, symbol.name);
     if (asked && !allow_the_same(*wanted, *asked))
       fail_usage("the flags give the dimension {} different sizes", quote(symbol.name));
@@ -152,8 +153,9 @@ Dim InputShapes::size_of_axis(const Dim& declared, const std::string& own_name, 
 
 void InputShapes::check_all_used() const {
   for (const auto& [name, symbol] : dims_) {
-    if (!seen_names_.contains(name))
-      fail_usage("--dim: {}", unknown_name("dimension", name, Texts(seen_names_.begin(), seen_names_.end())));
+    if (seen_names_.contains(name)) continue;
+    if (bound_by_inputs_.contains(name)) fail_usage("the flags give the dimension {} different sizes", quote(name));
+    fail_usage("--dim: {}", unknown_name("dimension", name, Texts(seen_names_.begin(), seen_names_.end())));
   }
   for (const auto& [name, shape] : inputs_) {
     if (!seen_inputs_.contains(name))

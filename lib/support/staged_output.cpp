@@ -1,5 +1,6 @@
 #include "support/staged_output.h"
 
+#include <mutex>
 #include <system_error>
 #include <thread>
 #include <vector>
@@ -14,6 +15,9 @@ namespace {
 
 namespace fs = std::filesystem;
 using platform::OpenFile;
+
+/// Held while a stage is made. `abandon` keeps it for good, so that none appears between its sweep and the end.
+std::mutex making_stages;
 
 /// A lock tells a live stage from a dead one only on the machine that took it, and folders may be shared.
 std::string machine_prefix() {
@@ -100,6 +104,7 @@ StagedOutput::StagedOutput(const Path& destination) : destination_(normal_output
   }
   sweep(destination_);
   create_directories(destination_.parent_path(), error);
+  const std::scoped_lock not_abandoned(making_stages);
   while (!in_use_) {
     // It has the name that sweep() looks for from the start, so a kill at any moment leaves nothing for good.
     if (!error) stage_ = platform::make_private_folder(destination_.parent_path() / process_prefix(), error);
@@ -147,6 +152,7 @@ void StagedOutput::sweep(const Path& destination) {
 }
 
 void StagedOutput::abandon(const Path& destination) {
+  making_stages.lock();
   const Path folder = normal_output_path(destination).parent_path();
   for (const Path& stage : entries_of(folder, process_prefix())) {
     // A commit that has begun ends first. One that has not finds no stage, rather than half of one.

@@ -13,7 +13,7 @@ inline std::vector<Setting> precision_flags() {
        "",
        "The type that floats are computed in; by default float16 for program, else as in the source",
        {"float16", "float32"},
-       {{"fp16", "float16"}, {"half", "float16"}, {"fp32", "float32"}}},
+       {{"fp16", "float16"}, {"fp32", "float32"}}},
       {"calibrate",
        Texts(),
        "Inputs (an .npz or a folder) that show which ops float16 cannot hold; may be repeated",

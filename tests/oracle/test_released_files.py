@@ -102,7 +102,8 @@ def test_a_pipeline_file_runs_its_rules_and_passes(graphmill, judge, name):
     package = graphmill.convert(RELEASED / "custom.onnx", "out.mlpackage", *flags)
     assert_close(judge.predict(package, {"x": X}), edited_by_the_rules(X))
     assert "silu" not in judge.load(package).op_counts
-    ran = [entry["pass"] for entry in json.loads((graphmill.folder / "report.json").read_text())["passes"]]
+    passes = json.loads((graphmill.folder / "report.json").read_text())["passes"]
+    ran = [entry["group"] or entry["pass"] for entry in passes]
     main = ["fuse_clip", "const_elimination", "fuse_pad_conv", "remove_redundant_ops", "dead_code_elimination"]
     assert " ".join(["dead_code_elimination", *main]) in " ".join(ran)
     assert ran[ran.index("legalise") - 1] == "const_deduplication"

@@ -126,7 +126,8 @@ Constant read_blob(const std::shared_ptr<const InputFile>& file, std::uint64_t o
 
 void write_package(const Path& package, std::string_view model, const WeightFile& weights) {
   const Path data = package / "Data" / author;
-  std::filesystem::create_directories(data / "weights");
+  // One at a time, so that a stage that has been removed is not made again.
+  for (const Path& folder : {package, data.parent_path(), data, data / "weights"}) create_directory(folder);
   write_file(package / "Manifest.json", manifest().dump());
   write_file(data / "model.mlmodel", model);
   // Also without blobs: git would drop an empty folder, and the package would no longer load.
