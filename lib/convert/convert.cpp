@@ -18,10 +18,6 @@ Log recording(Log log, Report& report) {
   });
 }
 
-const Frontend* frontend_if_any(const Registry& registry, const Source& source, const Log& log) {
-  return source.model.empty() && source.from.empty() ? nullptr : &frontend_for(registry, source, log);
-}
-
 Texts port_names(ModelView model) {
   Texts names;
   for (const Program& function : model) {
@@ -38,12 +34,13 @@ Conversion::Conversion(const Registry& registry, Request request, Log log)
       request_(std::move(request)),
       log_(recording(std::move(log), report_)),
       backend_(&backend_for(registry, request_, log_)),
-      frontend_(frontend_if_any(registry, request_.source, log_)),
-      flags_(flags_for(registry, request_, frontend_, *backend_, log_)),
+      flags_(flags_for(registry, request_, *backend_, log_)),
       context_{registry.ops, log_, flags_},
       recipe_(recipe_for(registry, request_, context_)) {
   ask_for_legality();
   request_.output = output_for(request_, *backend_);
+  const Source& source = request_.source;
+  if (!source.model.empty() || !source.from.empty()) frontend_ = &frontend_for(registry, source, log_);
   plan_ = plan_for(registry, recipe_, frontend_, *backend_, legality_, log_);
   report_.sources = sources_for(request_, flags_, recipe_, plan_);
   report_.model = request_.source.model;

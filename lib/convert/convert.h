@@ -58,10 +58,10 @@ class Conversion {
   Report report_;
   Log log_;  // also fills the report
   const Backend* backend_;
-  const Frontend* frontend_;
   Settings flags_;
   Context context_;
   Legality legality_;
+  const Frontend* frontend_ = nullptr;
   Recipe recipe_;
   Plan plan_;
   std::size_t function_count_ = 1;

@@ -49,15 +49,13 @@ Path output_for(const Request& request, const Backend& backend) {
   return request.output.empty() ? last_part(request.source.model).stem() += backend.extension : request.output;
 }
 
-Settings flags_for(const Registry& registry, const Request& request, const Frontend* frontend, const Backend& backend,
-                   const Log& log) {
+Settings flags_for(const Registry& registry, const Request& request, const Backend& backend, const Log& log) {
   std::vector<Setting> declared = registry.all_flags();
   for (Setting& flag : declared) {
     if (const Attribute* fallback = find_attribute(backend.flag_defaults, flag.name)) flag.fallback = *fallback;
   }
   Settings flags(declared);
-  std::vector<Setting> heeded = joined(registry.flags, backend.flags);
-  if (frontend) heeded = joined(heeded, frontend->flags);
+  const std::vector<Setting> heeded = joined(joined(registry.flags, registry.frontend_flags()), backend.flags);
   for (const auto& [name, value] : updated(request.source.flags, request.flags)) {
     flags.set(name, value);
     if (std::ranges::count(heeded, name, &Setting::name) == 0)

@@ -27,12 +27,10 @@ struct Request {
 
 const Backend& backend_for(const Registry& registry, const Request& request, const Log& log);
 Path output_for(const Request& request, const Backend& backend);
-/// `frontend` is null for a model that is not loaded.
-Settings flags_for(const Registry& registry, const Request& request, const Frontend* frontend, const Backend& backend,
-                   const Log& log);
+Settings flags_for(const Registry& registry, const Request& request, const Backend& backend, const Log& log);
 Legality legality_for(const Backend& backend, const Context& context);
 Recipe recipe_for(const Registry& registry, const Request& request, const Context& context);
-/// The plan refers to `backend` and `legality`.
+/// `frontend` is null for a model that is not loaded. The plan refers to `backend` and `legality`.
 Plan plan_for(const Registry& registry, const Recipe& recipe, const Frontend* frontend, const Backend& backend,
               const Legality& legality, const Log& log);
 /// The files that are read, but for those that only the model names.
