@@ -230,7 +230,7 @@ void write(ModelView model, const Path& path, const Context&) {
       functions.set(program.name, function);
     }
     weights.name_in(graph);
-    graph.set("functions", functions);
+    graph.set("default_function", model.front().name).set("functions", functions);
   } else {
     FunctionWriter writer(model.front(), weights);
     writer.add_inputs(graph);

@@ -71,6 +71,19 @@ Ports read_ports(const JsonNode& function) {
   return ports;
 }
 
+/// Tools that sort keys would change the default function, if it were simply the first.
+Nodes default_first(const JsonNode& graph) {
+  Nodes functions = graph["functions"].members();
+  if (functions.empty()) graph["functions"].fail("expected at least one function");
+  if (const auto name = graph.find("default_function")) {
+    const Texts names = map(functions, std::mem_fn(&JsonNode::key));
+    if (!contains(names, name->string())) name->fail("{}", unknown_name("function", name->string(), names));
+    std::ranges::stable_partition(functions,
+                                  [&](const JsonNode& function) { return function.key() == name->string(); });
+  }
+  return functions;
+}
+
 /// Reads one function.
 class Reader {
  public:
@@ -270,7 +283,7 @@ class Reader {
 
 Model read_graph(const JsonNode& graph, const NamedConstants& weights, InputShapes& shapes,
                  const ImportContext& context) {
-  const Texts of_a_model{"graphmill", "metadata", "weights", "functions"};
+  const Texts of_a_model{"graphmill", "metadata", "weights", "functions", "default_function"};
   const Texts of_a_function{"dims",   "inputs",      "constants", "ops",  "outputs",
                             "images", "classifiers", "states",    "names"};
   const auto functions = graph.find("functions");
@@ -278,8 +291,7 @@ Model read_graph(const JsonNode& graph, const NamedConstants& weights, InputShap
 
   Model model;
   if (!functions) model = Reader(weights, context.ops, shapes).read(graph);
-  if (functions && functions->members().empty()) functions->fail("expected at least one function");
-  for (const JsonNode& function : members_of(graph, "functions")) {
+  for (const JsonNode& function : functions ? default_first(graph) : Nodes()) {
     if (!context.wants(function.key())) continue;
     function.check_keys(of_a_function);
     model.functions.emplace_back(Reader(weights, context.ops, shapes).read(function)).name = function.key();

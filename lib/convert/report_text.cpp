@@ -86,10 +86,10 @@ std::string summary_text(const Report& report) {
   constexpr std::size_t most_listed = 4;
   std::string text = fmt::format("wrote {} ({}, {}) in {:.2f} s\n", printable(report.output.string()), report.to,
                                  human_bytes(report.output_bytes), report.seconds);
-  text += ports_text(sublist(report.functions, 0, 1), most_listed);
-  const Texts others =
-      map(sublist(report.functions, 1), [](const FunctionPorts& function) { return printable(function.name); });
-  if (!others.empty()) text += fmt::format("with the functions {}, in all\n", fmt::join(others, ", "));
+  const int64_t unlisted = std::ssize(report.functions) - 2;
+  text += ports_text(sublist(report.functions, 0, 2), report.functions.size() > 1 ? most_listed / 2 : most_listed);
+  if (are_named(report.functions))
+    text += unlisted > 0 ? fmt::format("in all, with {}\n", counted(unlisted, "more function")) : "in all\n";
   text += fmt::format("  ops     {} -> {}\n  weights {} -> {}\n", report.ops_before, report.ops_after,
                       human_bytes(report.weight_bytes_before), human_bytes(report.weight_bytes_after));
   return text + (report.verification ? summary_text(*report.verification) : "");

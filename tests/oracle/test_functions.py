@@ -87,7 +87,9 @@ def test_our_own_formats_carry_all_of_it(graphmill, judge, package, tmp_path, en
     assert 1 < copies_of_the_weight(tmp_path / f"both.{ending}.safetensors") < 1.1
     if ending == "json":
         schema = json.loads((ROOT / "schemas/graph.schema.json").read_text())
-        jsonschema.validate(json.loads(stored.read_text()), schema)
+        graph = json.loads(stored.read_text())
+        jsonschema.validate(graph, schema)
+        stored.write_text(json.dumps(graph | {"functions": dict(reversed(graph["functions"].items()))}))
     assert_calls_share_the_state(judge, graphmill.convert(stored, "again.mlpackage"))
     graphmill("verify", package, stored)
 

@@ -13,40 +13,41 @@ namespace graphmill {
 namespace {
 
 using Labels = std::vector<std::string>;
+using Row = std::vector<std::string>;
+using Rows = std::vector<Row>;
 
-/// Two cells of a row or of an entry, of which one may be the class's number.
-struct Pair {
-  std::string first;
-  std::string second;
-};
-using Pairs = std::vector<Pair>;
-using Cell = std::string Pair::*;
+/// A spreadsheet may save 3 as 3.0.
+std::optional<int64_t> number_in(std::string_view cell) {
+  return parse_integer(cell.ends_with(".0") ? cell.substr(0, cell.size() - 2) : cell);
+}
 
-Labels column(const Pairs& pairs, Cell cell) { return map(pairs, std::mem_fn(cell)); }
+Labels column(const Rows& rows, std::size_t position) {
+  return map(rows, [&](const Row& row) { return row.at(position); });
+}
 
-bool are_numbers(const Pairs& pairs, Cell cell) {
-  return !pairs.empty() &&
-         std::ranges::all_of(pairs, [&](const Pair& pair) { return parse_integer(pair.*cell).has_value(); });
+bool are_numbers(const Labels& cells) {
+  return !cells.empty() &&
+         std::ranges::all_of(cells, [](const std::string& cell) { return number_in(cell).has_value(); });
 }
 
 /// The labels in the order of their numbers, if those count from `start` with none left out.
-std::optional<Labels> by_number(const Pairs& pairs, Cell number, Cell label, int64_t start) {
-  std::map<int64_t, std::string> labels;
-  for (const Pair& pair : pairs) labels.emplace(parse_integer(pair.*number).value_or(-1), pair.*label);
-  const bool count_up = !labels.empty() && labels.size() == pairs.size() && labels.begin()->first == start &&
-                        labels.rbegin()->first == start + std::ssize(pairs) - 1;
-  return count_up ? std::optional(map(labels, [](const auto& entry) { return entry.second; })) : std::nullopt;
+std::optional<Labels> by_number(const Labels& numbers, const Labels& labels, int64_t start) {
+  std::map<int64_t, std::string> sorted;
+  for (std::size_t i = 0; i < labels.size(); ++i) sorted.emplace(number_in(numbers[i]).value_or(-1), labels[i]);
+  const bool count_up = !sorted.empty() && sorted.size() == labels.size() && sorted.begin()->first == start &&
+                        sorted.rbegin()->first == start + std::ssize(labels) - 1;
+  return count_up ? std::optional(map(sorted, [](const auto& entry) { return entry.second; })) : std::nullopt;
 }
 
-/// Nothing if neither cell is a number throughout. Numbers that do not count the classes are refused.
-std::optional<Labels> numbered(const Pairs& pairs) {
+/// From two columns. Nothing if neither has numbers throughout. Numbers that do not count the classes are refused.
+std::optional<Labels> numbered(const Labels& first, const Labels& second) {
   for (const int64_t start : {0, 1}) {
-    if (auto labels = by_number(pairs, &Pair::first, &Pair::second, start)) return labels;
-    if (auto labels = by_number(pairs, &Pair::second, &Pair::first, start)) return labels;
+    if (auto labels = by_number(first, second, start)) return labels;
+    if (auto labels = by_number(second, first, start)) return labels;
   }
-  require(!are_numbers(pairs, &Pair::first) && !are_numbers(pairs, &Pair::second),
-          "the classes are numbered, but not from 0 to {}; give each number once, or the labels alone",
-          pairs.size() - 1);
+  require(!are_numbers(first) && !are_numbers(second),
+          "the classes are numbered, but not from 0 to {}; give each number once, or put whole labels in quotes",
+          first.size() - 1);
   return std::nullopt;
 }
 
@@ -65,29 +66,59 @@ std::string unquoted(std::string_view cell) {
   return text;
 }
 
-/// Each line divided at its first or its last `separator`. None, if a line has no such thing.
-Pairs divided(const Labels& lines, char separator, bool at_first) {
-  Pairs pairs;
-  for (const std::string& line : lines) {
-    const std::size_t place = at_first ? line.find(separator) : line.rfind(separator);
-    if (place == std::string::npos) return {};
-    pairs.push_back({unquoted(line.substr(0, place)), unquoted(line.substr(place + 1))});
+/// Without the empty cells at its end. As in prose, a comma before a space divides nothing but a number from the rest.
+Row cells_of(std::string_view line, char separator) {
+  Row cells;
+  bool is_quoted = false;
+  std::size_t start = 0;
+  for (std::size_t i = 0; i <= line.size(); ++i) {
+    is_quoted ^= line.substr(i).starts_with('"');
+    const bool is_prose = line.substr(i).starts_with(", ") && !number_in(trim(line.substr(start, i - start))) &&
+                          !number_in(trim(line.substr(i + 1)));
+    if (i < line.size() && (line[i] != separator || is_quoted || is_prose)) continue;
+    cells.push_back(unquoted(line.substr(start, i - start)));
+    start = i + 1;
   }
-  return pairs;
+  while (!cells.empty() && cells.back().empty()) cells.pop_back();
+  return cells;
 }
 
-/// `0,zero` or `zero,0`, perhaps under a header.
-std::optional<Labels> from_table(const Labels& lines) {
-  for (const char separator : {'\t', ',', ';', ':'}) {
-    for (const Cell number : {&Pair::first, &Pair::second}) {
-      const Pairs rows = divided(lines, separator, number == &Pair::first);
-      if (are_numbers(rows, number)) return numbered(rows);
-      if (rows.size() > 2 && are_numbers(sublist(rows, 1), number)) return numbered(sublist(rows, 1));
-    }
+/// Of a table with more than one column besides the numbers.
+std::size_t label_column(const Row& header, std::size_t width) {
+  for (const char* title : {"label", "display_name", "name", "class_name", "class"}) {
+    const auto found = std::ranges::find(header, title, lower_case);
+    if (found != header.end() && header.size() == width) return found - header.begin();
   }
-  // A space is weaker evidence: "1 star" and "2 stars" are whole labels.
-  std::optional<Labels> labels = by_number(divided(lines, ' ', true), &Pair::first, &Pair::second, 0);
-  return labels && std::set(labels->begin(), labels->end()).size() == lines.size() ? labels : std::nullopt;
+  fail("it has {} columns, and no header calls one of them label or name; keep only the numbers and the labels", width);
+}
+
+/// `0,zero` or `zero,0`, perhaps under a few rows of titles.
+std::optional<Labels> from_table(const Labels& lines, char separator) {
+  Rows rows = map(lines, [&](const std::string& line) { return cells_of(line, separator); });
+  std::erase(rows, Row());
+  const auto is_numbered = [](const Row& row) {
+    return row.size() > 1 && (number_in(row[0]) || number_in(row.back()));
+  };
+  const int64_t titles = std::ranges::find_if(rows, is_numbered) - rows.begin();
+  const Rows body = sublist(rows, titles);
+  if (std::ssize(body) <= titles || !std::ranges::all_of(body, is_numbered)) return std::nullopt;
+
+  const std::size_t width = body[0].size();
+  require(std::ranges::all_of(body, [&](const Row& row) { return row.size() == width; }),
+          "its rows have different numbers of cells; put quotes around the labels that have a {} in them",
+          quote({&separator, 1}));
+  if (width == 2) return numbered(column(body, 0), column(body, 1));
+  const std::size_t numbers = are_numbers(column(body, 0)) ? 0 : width - 1;
+  return numbered(column(body, numbers), column(body, label_column(titles > 0 ? rows[titles - 1] : Row(), width)));
+}
+
+/// `0 zero`. A space is weak evidence: "1 star" and "2 stars" are whole labels.
+std::optional<Labels> after_numbers(const Labels& lines) {
+  const Labels numbers = map(lines, [](const std::string& line) { return line.substr(0, line.find(' ')); });
+  const Labels labels =
+      map(lines, [](const std::string& line) { return unquoted(line.substr(std::min(line.find(' '), line.size()))); });
+  const bool are_names = !contains(labels, "") && std::set(labels.begin(), labels.end()).size() == labels.size();
+  return are_names ? by_number(numbers, labels, 0) : std::nullopt;
 }
 
 Labels from_lines(std::string_view text) {
@@ -95,7 +126,10 @@ Labels from_lines(std::string_view text) {
   for (const std::string_view line : split_text(text, '\n')) {
     if (!trim(line).empty()) lines.emplace_back(trim(line));
   }
-  return from_table(lines).value_or(map(lines, unquoted));
+  for (const char separator : {'\t', ',', ';', ':'}) {
+    if (const std::optional<Labels> labels = from_table(lines, separator)) return *labels;
+  }
+  return after_numbers(lines).value_or(map(lines, unquoted));
 }
 
 /// ImageNet's usual index has an identifier and then the name.
@@ -107,15 +141,15 @@ std::string label_in(const JsonNode& entry) {
 
 Labels from_json(const JsonNode& document) {
   if (document.is_array()) {
-    const Pairs pairs = map(document.items(), [](const JsonNode& item) {
-      return Pair{item.one_or_more().size() > 1 ? item.items()[0].text() : "", label_in(item)};
+    const Labels labels = map(document.items(), label_in);
+    const Labels firsts = map(document.items(), [](const JsonNode& item) {
+      return item.one_or_more().size() > 1 ? item.items()[0].text() : "";
     });
-    const bool are_pairs = !contains(column(pairs, &Pair::first), "");
-    return (are_pairs ? numbered(pairs) : std::nullopt).value_or(column(pairs, &Pair::second));
+    return (contains(firsts, "") ? std::nullopt : numbered(firsts, labels)).value_or(labels);
   }
   const JsonNode table = document.find("id2label").value_or(document.find("label2id").value_or(document));
-  const Pairs pairs = map(table.members(), [](const JsonNode& entry) { return Pair{entry.key(), label_in(entry)}; });
-  const std::optional<Labels> labels = table.blame([&] { return numbered(pairs); });
+  const Labels values = map(table.members(), label_in);
+  const auto labels = table.blame([&] { return numbered(map(table.members(), std::mem_fn(&JsonNode::key)), values); });
   if (!labels) table.fail("the keys or the values must be the numbers of the classes");
   return *labels;
 }
