@@ -32,24 +32,24 @@ Path write_files(std::string_view input, const Texts& names) {
 }
 
 void load_and_convert(const Path& model, const std::string& from, std::string_view input) {
-  Program program = load(registry(), {model, from}, {});
+  Model loaded = load_model(registry(), {model, from}, {});
   try {
-    check_program(program);
+    std::ranges::for_each(loaded.functions, check_program);
   } catch (const Error& error) {
     throw std::logic_error(fmt::format("it loads, but is not sound: {}", error.what()));
   }
   static const Texts backends{"program", "onnx", "pytorch", "paddle", "json", "mil", "dot"};
   const std::size_t choice = std::hash<std::string_view>()(input) % (4 * backends.size());
-  if (choice < backends.size()) convert_with_checks(std::move(program), {.to = backends[choice]});
+  if (choice < backends.size()) convert_with_checks(std::move(loaded), {.to = backends[choice]});
 }
 
-void convert_with_checks(Program program, Request request) {
+void convert_with_checks(Model model, Request request) {
   constexpr std::uint64_t most_weight_bytes = 1 << 20;  // a sparse tensor of any size takes a few bytes to ask for
-  if (weight_bytes(program) > most_weight_bytes) return;
+  if (weight_bytes(model) > most_weight_bytes) return;
   request.output = scratch() / "converted" / "output";
   request.check_passes = true;
   remove_all(request.output.parent_path());
-  Conversion(registry(), std::move(request), {}).run(std::move(program));
+  Conversion(registry(), std::move(request), {}).run(std::move(model));
 }
 
 }  // namespace graphmill

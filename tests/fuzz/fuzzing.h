@@ -24,7 +24,7 @@ Path write_files(std::string_view input, const Texts& names);
 void load_and_convert(const Path& model, const std::string& from, std::string_view input);
 
 /// Converts with every check on.
-void convert_with_checks(Program program, Request request);
+void convert_with_checks(Model model, Request request);
 
 /// A mutator for inputs whose first file is a protobuf message. It keeps the lengths of the enclosing messages right.
 std::size_t mutate_protobuf(std::uint8_t* data, std::size_t size, std::size_t capacity, unsigned seed);

@@ -40,7 +40,7 @@ def small_models():
 
 def conversions(name, *flags):
     """Each small model that converts, as the path of the result."""
-    for model in small_models():
+    for model in [*small_models(), ROOT / "tests/data/functions.mil"]:
         with tempfile.TemporaryDirectory() as folder:
             output = Path(folder) / name
             if subprocess.run([BINARY, "convert", model, "-o", output, *flags], capture_output=True).returncode == 0:

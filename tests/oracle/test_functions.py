@@ -120,26 +120,7 @@ def test_a_format_without_them_gets_one_function_whose_state_is_an_input_and_an_
     assert list(judge.load(graphmill.convert(onnx, "back.mlpackage")).make_state()) == ["total"]
 
 
-TWO_VIEWS = """mil 2
-function small {
-  input %photo: fp32[1, 3, 2, 2]
-  input %seen: fp16[1, 3]
-  %mean = reduce_mean(%photo, axes=[2, 3])
-  %half = cast(%mean, dtype="fp16")
-  %sum = add(%seen, %half)
-  output sum = %sum
-  output scores = %mean
-  state seen = sum
-}
-function reset {
-  input %keep: fp16[1]
-  input %seen: fp16[1, 3]
-  %rest = mul(%seen, %keep)
-  output before = %seen
-  output rest = %rest
-  state seen = rest
-}
-"""
+TWO_VIEWS = (ROOT / "tests/data/functions.mil").read_text()
 
 
 def test_the_flags_for_apps_apply_to_the_functions_that_have_their_ports(graphmill, judge, tmp_path):

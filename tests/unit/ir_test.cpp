@@ -25,7 +25,7 @@ TEST_CASE("a shape chain resolves with a dynamic batch") {
     output %y)") == "fp32[batch, 8, 16]");
 }
 
-TEST_CASE("a loop variable's type widens to what any trip can give") {
+TEST_CASE("a loop variable's type widens to what any iteration can give") {
   CHECK(output_type(R"(
     input %x: fp32[2, 3]
     %y = for_loop(trips=2, %x) { (%i, %rows)
