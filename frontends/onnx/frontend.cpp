@@ -52,8 +52,8 @@ void settle_defaults(onnx::ModelProto& model, const InputShapes& shapes, const L
   const auto is_overridden = [&](const onnx::TensorProto& tensor) {
     return is_default(tensor) && shapes.is_named(tensor.name());
   };
-  initialisers.erase(std::remove_if(initialisers.begin(), initialisers.end(), is_overridden), initialisers.end());
-  const auto frozen = std::find_if(initialisers.begin(), initialisers.end(), is_default);
+  initialisers.erase(std::ranges::remove_if(initialisers, is_overridden).begin(), initialisers.end());
+  const auto frozen = std::ranges::find_if(initialisers, is_default);
   if (frozen == initialisers.end()) return;
   const auto others = std::count_if(frozen + 1, initialisers.end(), is_default);
   log.info("the input {}{} fixed at its default; to keep it, give --input {}={}", quote(frozen->name()),
