@@ -1,8 +1,8 @@
 #include "ops/activation.h"
 #include "ops/algebra.h"
+#include "ops/formulas/attention.h"
 #include "ops/layout.h"
 #include "ops/linear.h"
-#include "ops/reduction.h"
 #include "ops/shaping.h"
 #include "passes/common/graph.h"
 #include "pipeline/pass.h"
@@ -111,12 +111,6 @@ std::optional<Scores> as_scores(const Expr& x, int steps) {
   return scores ? scores : from_masking(x, 1, steps);
 }
 
-/// Gives zeros for the queries that may see no key, whose weights are NaN.
-Expr guarded(const Expr& attended, const Expr& mask) {
-  const Expr best = mask.rank() == 0 ? mask : reduced(ops::reduce_max, mask, {-1});
-  return ops::select(best > -HUGE_VAL, attended, 0);
-}
-
 Expr as_attention(Match& match) {
   constexpr int most_steps = 6;
   const Op& softmax = match.op("weights");
@@ -129,7 +123,7 @@ Expr as_attention(Match& match) {
   const Dim& size = query.dim(-1);
   const bool is_usual = size.is_constant() && is_about(scale * std::sqrt(size.value()), 1);
   const Expr attended = ops::scaled_dot_product_attention({query, key, value, mask}, {{"scale", is_usual ? 0 : scale}});
-  return mask && match["guard"] ? guarded(attended, mask) : attended;
+  return mask && match["guard"] ? formulas::zero_where_blind(attended, mask) : attended;
 }
 
 }  // namespace

@@ -49,6 +49,7 @@ Exprs attention(Node& node) {
     const int64_t mode = node.integer("qk_matmul_output_mode", 0);
     require(mode >= 0 && mode < std::ssize(stages), "qk_matmul_output_mode cannot be {}", mode);
     result = attention.mixed(stages.back());
+    if (node.real("softcap", 0) <= 0) result = attention.guarded(result);  // a cap leaves no infinity
     shown = stages[mode];
   } else {
     result = attention.result();

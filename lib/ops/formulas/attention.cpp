@@ -2,6 +2,7 @@
 
 #include "ops/coordinates.h"
 #include "ops/linear.h"
+#include "ops/reduction.h"
 #include "ops/rotary.h"
 
 namespace graphmill::formulas {
@@ -52,8 +53,8 @@ void Attention::add_bias(const Expr& term) {
 
 Expr Attention::result() const {
   const Expr either = mask && bias ? ops::select(mask, bias, -HUGE_VAL) : mask ? mask : bias;
-  return ops::scaled_dot_product_attention({query, key, cast_to(value, query.dtype()), either},
-                                           {{"scale", scale}, {"is_causal", is_causal}});
+  return guarded(ops::scaled_dot_product_attention({query, key, cast_to(value, query.dtype()), either},
+                                                   {{"scale", scale}, {"is_causal", is_causal}}));
 }
 
 Expr Attention::scores() const {
@@ -69,6 +70,24 @@ Expr Attention::masked(const Expr& scores) const {
 
 Expr Attention::mixed(const Expr& weights) const {
   return ops::matmul(weights, for_each_head(*this, cast_to(value, weights.dtype())));
+}
+
+Expr Attention::guarded(const Expr& attended) const {
+  if (!mask && !bias) return attended;
+  const Expr is_seen = whole_mask(*this);
+  const Expr terms = bias ? bias : query.builder().scalar(0, query.dtype());
+  return zero_where_blind(attended, is_seen ? ops::select(is_seen, terms, -HUGE_VAL) : terms);
+}
+
+Expr zero_where_blind(const Expr& attended, const Expr& mask) {
+  const auto is_finite = [](const Value* value) {
+    return value->constant() && value->constant()->statistics().min > -HUGE_VAL;
+  };
+  const Op* choice = mask.made_by(ops::select);
+  if (is_finite(mask.get()) || (choice && is_finite(choice->operand("a")) && is_finite(choice->operand("b"))))
+    return attended;
+  const Expr best = mask.rank() == 0 ? mask : reduced(ops::reduce_max, mask, {-1});
+  return ops::select(best > -HUGE_VAL, attended, 0);
 }
 
 Expr capped(const Expr& scores, double cap) { return cap > 0 ? ops::tanh(scores / cap) * cap : scores; }

@@ -27,6 +27,7 @@ struct Attention {
   Expr scores() const;
   Expr masked(const Expr& scores) const;
   Expr mixed(const Expr& weights) const;
+  Expr guarded(const Expr& attended) const;
 
   Expr query;
   Expr key;
@@ -36,6 +37,9 @@ struct Attention {
   Expr bias;
   bool is_causal = false;
 };
+
+/// Gives zeros for the queries whose row of an additive mask is all minus infinity, and whose weights are thus NaN.
+Expr zero_where_blind(const Expr& attended, const Expr& mask);
 
 /// Squeezes scores into (-cap, cap), unless that is 0.
 Expr capped(const Expr& scores, double cap);
