@@ -22,7 +22,8 @@ struct Affine {
 /// The op that a pattern has named `layer`, and the transpose, if any, that makes `y` of it.
 class Layer {
  public:
-  explicit Layer(Match& match) : match_(&match), op_(&match.op("layer")) {
+  Layer(Match& match, bool in_float16)
+      : match_(&match), op_(&match.op("layer")), in_float16_(in_float16 || op_->dtype() == DType::Float16) {
     const int64_t rank = op_->result().rank();
     const bool is_product = op_->is(ops::linear) || op_->is(ops::matmul);
     const bool has_axis = find_attribute(op_->attributes(), "axis") != nullptr;
@@ -55,8 +56,10 @@ class Layer {
     const std::string_view bias = is_norm ? "beta" : "bias";
     Values operands = op_->operands();
     const auto operand = [&](std::string_view name) -> Value*& { return operands[op_->def().position_of(name)]; };
+    if (!has_modest_bias(bias, affine)) return {};
     if (!affine.scale.empty()) {
-      if (!is_safe(affine.scale, operand(weight))) return {};
+      if (!is_safe(affine.scale, operand(weight)) || (!is_norm && flushes(affine.scale, op_->constant(weight))))
+        return {};
       operand(weight) = is_norm ? updated_vector(weight, 1, {affine.scale, {}}, affine.scale_name)
                                 : named(scaled_weight(op_->constant(weight), affine.scale), operand(weight), "");
     }
@@ -78,6 +81,26 @@ class Layer {
     return std::ranges::all_of(scale, [&](double factor) { return std::abs(factor) <= limit; });
   }
 
+  /// Whether a channel's weights would sink among float16's subnormals. One whose factor all but switches it off may.
+  bool flushes(const Reals& scale, const Constant& weight) const {
+    constexpr double small_factor = 0x1p-6;  // a larger one is worth no reading of the weight
+    constexpr double few_digits = 0x1p-15;
+    constexpr double switched_off = 0x1p-22;  // of the largest factor
+    const Reals sizes = map(scale, [](double factor) { return std::abs(factor); });
+    const double least = std::ranges::max(sizes) * switched_off;
+    return in_float16_ && std::ranges::any_of(sizes, [&](double size) {
+             return size > least && size < small_factor && size * weight.statistics().largest_finite < few_digits;
+           });
+  }
+
+  /// Before `affine` and after it.
+  bool has_modest_bias(std::string_view name, const Affine& affine) const {
+    if (op_->is(ops::matmul)) return true;
+    const auto is_modest = [&](double term) { return is_modest_term(term, op_->dtype()); };
+    return std::ranges::all_of(updated_values(name, 0, {}), is_modest) &&
+           std::ranges::all_of(updated_values(name, 0, affine), is_modest);
+  }
+
   Constant scaled_weight(const Constant& weight, const Reals& scale) const {
     const bool is_last = op_->is(ops::conv_transpose) || (op_->is(ops::matmul) && !op_->flag("transpose_y"));
     const int64_t groups = op_->is(ops::conv_transpose) ? op_->integer("groups") : 1;
@@ -90,11 +113,16 @@ class Layer {
     return deferred::scaled(kernels, 0, factors).reshaped(weight.shape());
   }
 
-  Value* updated_vector(std::string_view name, double if_absent, const Affine& affine, const std::string& label) const {
+  Reals updated_values(std::string_view name, double if_absent, const Affine& affine) const {
     Reals values = op_->has(name) ? op_->reals(name) : Reals(element_count(sizes_), if_absent);
     for (std::size_t i = 0; i < affine.scale.size(); ++i) values[i] *= affine.scale[i];
     for (std::size_t i = 0; i < affine.shift.size(); ++i) values[i] += affine.shift[i];
-    return named(Tensor::of(sizes_, values).cast(op_->dtype()), op_->operand(name), label);
+    return values;
+  }
+
+  Value* updated_vector(std::string_view name, double if_absent, const Affine& affine, const std::string& label) const {
+    return named(Tensor::of(sizes_, updated_values(name, if_absent, affine)).cast(op_->dtype()), op_->operand(name),
+                 label);
   }
 
   Value* named(const Constant& constant, const Value* old, const std::string& label) const {
@@ -105,6 +133,7 @@ class Layer {
 
   Match* match_;
   const Op* op_;
+  bool in_float16_;
   int64_t begin_;  // of the axes of the result that hold the channels
   int64_t end_;
   Ints sizes_;
@@ -113,23 +142,20 @@ class Layer {
 
 std::string layer_pattern(std::string_view layers) { return fmt::format("y: (transpose?(layer: ({})))", layers); }
 
-Expr fold_scale(Match& match) {
-  const Layer layer(match);
+Expr fold_scale(Match& match, const Layer& layer) {
   Reals scale = layer.per_channel(*match["c"]->constant());
   if (match->is(ops::real_div)) scale = map(scale, [](double divisor) { return 1 / divisor; });
   return layer.followed_by({.scale = scale, .scale_name = match["c"]->weight_name});
 }
 
-Expr fold_shift(Match& match) {
+Expr fold_shift(Match& match, const Layer& layer) {
   if (!is_float(match->dtype())) return {};
-  const Layer layer(match);
   Reals shift = layer.per_channel(*match["c"]->constant());
   if (match->is(ops::sub)) shift = map(shift, std::negate());
   return layer.followed_by({.shift = shift, .shift_name = match["c"]->weight_name});
 }
 
-Expr fold_batch_norm(Match& match) {
-  const Layer layer(match);
+Expr fold_batch_norm(Match& match, const Layer& layer) {
   if (!layer.has_channels_at(1)) return {};
   const Reals mean = match->reals("mean");
   const Reals variance = match->reals("variance");
@@ -142,18 +168,36 @@ Expr fold_batch_norm(Match& match) {
   return layer.followed_by(affine);
 }
 
+Fold fold_at(std::string pattern, Expr (*fold)(Match&, const Layer&)) {
+  return [pattern = std::move(pattern), fold](bool in_float16) {
+    return Rewrite{{pattern}, [=](Match& match) { return fold(match, Layer(match, in_float16)); }};
+  };
+}
+
 }  // namespace
 
-Rewrite scale_into(std::string_view layers) {
-  return {{fmt::format("mul({0}, $c) | real_div({0}, $c)", layer_pattern(layers))}, fold_scale};
+Pass folding_pass(std::string name, std::string description, std::vector<Fold> folds) {
+  return {std::move(name),
+          std::move(description),
+          {},
+          [folds = std::move(folds)](Program& program, const Settings&, const Context& context) {
+            const bool in_float16 = context.flags.text("precision") == "float16";
+            return apply_legally(program, context, map(folds, [&](const Fold& fold) { return fold(in_float16); }));
+          }};
 }
 
-Rewrite shift_into(std::string_view layers) {
-  return {{fmt::format("add({0}, $c) | sub({0}, $c)", layer_pattern(layers))}, fold_shift};
+bool is_modest_term(double term, DType dtype) { return std::abs(term) <= (bit_width(dtype) < 32 ? 128 : 2048); }
+
+Fold scale_into(std::string_view layers) {
+  return fold_at(fmt::format("mul({0}, $c) | real_div({0}, $c)", layer_pattern(layers)), fold_scale);
 }
 
-Rewrite batch_norm_into(std::string_view layers) {
-  return {{fmt::format("batch_norm({}, $mean, $variance, gamma, beta)", layer_pattern(layers))}, fold_batch_norm};
+Fold shift_into(std::string_view layers) {
+  return fold_at(fmt::format("add({0}, $c) | sub({0}, $c)", layer_pattern(layers)), fold_shift);
+}
+
+Fold batch_norm_into(std::string_view layers) {
+  return fold_at(fmt::format("batch_norm({}, $mean, $variance, gamma, beta)", layer_pattern(layers)), fold_batch_norm);
 }
 
 bool varies_only_along(const Ints& constant, const Shape& shape, int64_t begin, int64_t end) {

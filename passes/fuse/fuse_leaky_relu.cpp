@@ -9,7 +9,9 @@ Pass fuse_leaky_relu() {
   return rewrite("fuse_leaky_relu", "Recognises leaky ReLU spelled as a maximum.",
                  {{"maximum(x, mul(x, $alpha))", [](Match& match) {
                      const double alpha = scalar_beside(match["alpha"], match["x"]).value_or(0);
-                     return alpha > 0 && alpha <= 1 ? ops::leaky_relu({match["x"]}, {{"alpha", alpha}}) : Expr();
+                     return is_float(match->dtype()) && alpha > 0 && alpha <= 1
+                                ? ops::leaky_relu({match["x"]}, {{"alpha", alpha}})
+                                : Expr();
                    }}});
 }
 

@@ -17,6 +17,7 @@ bool fuse_products(Program& program, const Settings&, const Context& context) {
     const int64_t last = product.result().rank() - 1;
     const Expr term = match["c"];
     if (term && !varies_only_along(term->constant()->shape(), product.result().shape(), last, last + 1)) return {};
+    if (term && !is_modest_term(term->constant()->statistics().largest_finite, term.dtype())) return {};
     if (!term && last != 1) return {};
     if (!product.flag("transpose_y")) {
       Value*& known = turned[weight.get()];
