@@ -122,7 +122,7 @@ Constant quantised(const Constant& weight, const Grid& grid, const Codes& codes,
   });
 }
 
-Compressor quantiser(const Settings& options) {
+Compressor quantiser(const Settings& options, const Log&) {
   if (options.integer("block_size") < 1) fail_usage("block_size must be at least 1");
   const Codes codes(parse_dtype(options.text("dtype")), options.text("mode") == "linear_symmetric");
   return [codes, &options](const Weight& weight) -> std::vector<WeightEncoding> {

@@ -89,9 +89,13 @@ WeightEncoding palettised(const Weight& weight, const std::vector<Palette>& pale
   return {ops::coreml::lut_to_dense, {indices_into(table, weight.values, grid, index_type), table}};
 }
 
-Compressor palettiser(const Settings& options) {
+Compressor palettiser(const Settings& options, const Log& log) {
   if (options.integer("nbits") < 1 || options.integer("nbits") > 8) fail_usage("nbits must be from 1 to 8");
   if (options.integer("group_size") < 1) fail_usage("group_size must be at least 1");
+  if (const int64_t bits = options.integer("nbits"); (bits == 5 || bits == 7) && options.text("mode") != "unique") {
+    log.warn("indices of {0} bits are stored in {1}, so palette{0} is as large as palette{1}, which is more accurate",
+             bits, bits + 1);
+  }
   return [&options](const Weight& weight) {
     const int64_t channels = weight.values.shape()[weight.output_axis];
     const int64_t group = options.integer("group_size");

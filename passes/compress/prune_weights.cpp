@@ -66,7 +66,7 @@ double quantile(const Constant& weight, double share) {
   return last == bins.end() ? -1 : last->value;
 }
 
-Compressor pruner(const Settings& options) {
+Compressor pruner(const Settings& options, const Log&) {
   for (const char* name : {"target_sparsity", "minimum_sparsity_percentile"}) {
     if (!(options.real(name) >= 0 && options.real(name) <= 1)) fail_usage("{} must be from 0 to 1", name);
   }

@@ -4,6 +4,7 @@
 
 #include "eval/interpreter.h"
 #include "ops/indexing.h"
+#include "ops/layout.h"
 #include "ops/linear.h"
 #include "ops/window.h"
 #include "passes/name_filter.h"
@@ -18,7 +19,9 @@ std::optional<Weight> as_weight(const Value& value, const Op& user) {
   const Constant& values = *value.constant();
   const int64_t last = values.rank() - 1;
   if (user.is(ops::gather)) return user.axis() == 0 ? std::optional(Weight{values, 0, 1}) : std::nullopt;
-  if (!precision::is_layer(user)) return std::nullopt;
+  if (user.is(ops::transpose) && last == 1) return Weight{values, 0, 1};  // a tied table
+  if (!precision::is_layer(user) || (user.def().has_operand("bias") && &value == user.operand("bias")))
+    return std::nullopt;
   if (user.is(ops::matmul)) {
     const bool sums_last = &value == user.operand(0) ? !user.flag("transpose_x") : user.flag("transpose_y");
     return sums_last ? Weight{values, last - 1, last} : Weight{values, last, last - 1};
@@ -38,6 +41,7 @@ class Compression {
   Compression(Program& program, const Settings& options, const Context& context, Compressor compressor)
       : program_(&program),
         context_(&context),
+        options_(&options),
         compressor_(std::move(compressor)),
         threshold_(options.integer("weight_threshold")),
         includes_(name_filter(options, "include")),
@@ -52,6 +56,13 @@ class Compression {
       }
     });
     const Log& log = context_->log;
+    for (const auto& [option, has_matched] :
+         {std::pair("include", has_included_), std::pair("exclude", has_excluded_)}) {
+      if (!has_matched && options_->is_given(option) && !options_->text(option).empty()) {
+        log.warn("{}.{}: {} matches the whole name of no weight that could be compressed", pass, option,
+                 quote(options_->text(option)));
+      }
+    }
     if (compressed_ > 0) {
       log.info("{}: {} of {} went from {} to {}", pass, compressed_, counted(candidates_, "weight"),
                human_bytes(bytes_before_), human_bytes(bytes_after_));
@@ -66,7 +77,7 @@ class Compression {
   }
 
  private:
-  bool is_wanted(const Value& value) const {
+  bool is_wanted(const Value& value) {
     const Constant& values = *value.constant();
     const bool is_plain_float = values.dtype() == DType::Float16 || values.dtype() == DType::Float32;
     if (!is_plain_float || values.rank() < 2 || values.size() <= threshold_ || value.is_block_output()) return false;
@@ -76,7 +87,11 @@ class Compression {
       names.push_back(user->origin().name);
     }
     std::erase(names, "");
-    return (std::ranges::any_of(names, includes_) || includes_("")) && std::ranges::none_of(names, excludes_);
+    const bool is_included = std::ranges::any_of(names, includes_) || includes_("");
+    const bool is_excluded = std::ranges::any_of(names, excludes_);
+    has_included_ |= is_included;
+    has_excluded_ |= is_excluded;
+    return is_included && !is_excluded;
   }
 
   void compress(Value& value, Op& first_user) {
@@ -131,10 +146,13 @@ class Compression {
 
   Program* program_;
   const Context* context_;
+  const Settings* options_;
   Compressor compressor_;
   int64_t threshold_;
   std::function<bool(std::string_view)> includes_;
   std::function<bool(std::string_view)> excludes_;
+  bool has_included_ = false;
+  bool has_excluded_ = false;
   int64_t candidates_ = 0;
   int64_t compressed_ = 0;
   int64_t expanded_ = 0;
@@ -145,7 +163,7 @@ class Compression {
 }  // namespace
 
 Pass compression_pass(std::string name, std::string description, const std::vector<Setting>& options,
-                      Compressor (*make)(const Settings&)) {
+                      Compressor (*make)(const Settings&, const Log&)) {
   const std::vector<Setting> filters{
       {"weight_threshold", 2048, "Compress only weights of more elements than this"},
       {"include", ".*", "Compress only weights whose name, or whose op's, matches this regular expression"},
@@ -155,7 +173,7 @@ Pass compression_pass(std::string name, std::string description, const std::vect
     return at(name,
               [&] {
                 if (settings.integer("weight_threshold") < 0) fail_usage("weight_threshold cannot be negative");
-                return Compression(program, settings, context, make(settings));
+                return Compression(program, settings, context, make(settings, context.log));
               })
         .run(name);
   };

@@ -26,6 +26,6 @@ using Compressor = std::function<std::vector<WeightEncoding>(const Weight&)>;
 
 /// `make` checks the options, and gives the compressor that they describe.
 Pass compression_pass(std::string name, std::string description, const std::vector<Setting>& options,
-                      Compressor (*make)(const Settings& options));
+                      Compressor (*make)(const Settings& options, const Log& log));
 
 }  // namespace graphmill::compression
