@@ -55,19 +55,21 @@ bool widen(Program& program, DType from, const Context& context) {
 }
 
 bool narrow(Program& program, const Settings& options, const Context& context) {
+  const Fills fills = make_masks_finite(program, context);
   std::vector<const Op*> ops;
   program.body().walk([&](const Op& op) {
     if (computes_in(op, DType::Float32)) ops.push_back(&op);
   });
   Reasons kept;
   keep_pinned_ops(program, options, context.log, kept);
-  const Measurements measured = calibrate(program, context.flags.texts("calibrate"));
-  const Learned learned = learned_values(program);
-  keep_hazardous_ops(program, learned, measured, context.flags.flag("scan-weights"), kept);
-  keep_exact_arithmetic(program, learned, measured, kept);
+  const Facts facts{Ranges(program), learned_values(program), calibrate(program, context.flags.texts("calibrate"))};
+  keep_hazardous_ops(program, facts, fills, context.flags.flag("scan-weights"), kept);
+  keep_spectra(program, facts, kept);
+  keep_exact_arithmetic(program, facts, kept);
+  keep_quantised_pairs(program, kept);
   const bool changed = retype(program, DType::Float32, DType::Float16, kept, context);
-  list_kept_ops(ops, kept, measured, context.log);
-  return changed;
+  list_kept_ops(ops, kept, facts.measured, context.log);
+  return changed || !fills.empty();
 }
 
 bool set_precision(Program& program, const Settings& options, const Context& context) {

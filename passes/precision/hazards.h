@@ -1,6 +1,7 @@
 #pragma once
 
 #include "passes/precision/exactness.h"
+#include "passes/precision/masks.h"
 
 namespace graphmill::precision {
 
@@ -8,7 +9,11 @@ namespace graphmill::precision {
 /// back: a division, a normalisation, a bounded function. A measurement takes the place of a guess.
 ///
 /// Only the start of a large weight is read, unless that is unusual or `scans_weights` is set.
-void keep_hazardous_ops(const Program& program, const Learned& learned, const Measurements& measured,
-                        bool scans_weights, Reasons& kept);
+void keep_hazardous_ops(const Program& program, const Facts& facts, const Fills& fills, bool scans_weights,
+                        Reasons& kept);
+
+/// Keeps the layers that are linear in an input and lead only to squares, as the Fourier sums of a spectrogram do. They
+/// are as large as the input makes them, which nothing has normalised yet.
+void keep_spectra(const Program& program, const Facts& facts, Reasons& kept);
 
 }  // namespace graphmill::precision

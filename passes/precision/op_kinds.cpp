@@ -1,6 +1,7 @@
 #include "passes/precision/op_kinds.h"
 
 #include "ir/fold.h"
+#include "ops/arithmetic.h"
 #include "ops/coreml.h"
 #include "ops/einsum.h"
 #include "ops/indexing.h"
@@ -54,6 +55,12 @@ bool takes_any_type(const Op& op) { return is_any_of(op, {ops::cast, ops::shape}
 bool sets_precision(const Op& op, std::size_t operand) {
   return op.def().spec_at(operand).role == OperandSpec::Role::Data ||
          is_any_of(op, {ops::quantize, ops::dequantize, ops::scaled_dot_product_attention});
+}
+
+bool is_shifted_exponential(const Op& op) {
+  const Op* shift = op.is(ops::exp) ? op.operand(0)->producer() : nullptr;
+  const Op* peak = shift && shift->is(ops::sub) ? shift->operand(1)->producer() : nullptr;
+  return peak && peak->is(ops::reduce_max) && peak->operand(0) == shift->operand(0) && peak->flag("keep_dims");
 }
 
 Values float_operands(const Op& op) {

@@ -25,6 +25,9 @@ bool takes_any_type(const Op& op);
 /// Whether an operand has the type that its op computes in. Scales and coordinates have a type of their own.
 bool sets_precision(const Op& op, std::size_t operand);
 
+/// Whether it is exp(x - max(x)), which is at most 1.
+bool is_shifted_exponential(const Op& op);
+
 /// The operands that hold floats, or lists of them.
 Values float_operands(const Op& op);
 
