@@ -28,6 +28,15 @@ Exprs integer_bitcast_as_cast(Rewriter& op) {
   return is_integer(to) && !is_float(op->dtype()) ? cast_to(op["x"], to) : Expr();
 }
 
+bool raises_two(const Op& op) { return op.is_constant("x") && op.constant("x").uniform_value() == 2; }
+
+Exprs power_of_single_two(Rewriter& op) {
+  const DType dtype = op->dtype();
+  if (is_float(dtype) && op->rank() == 0) return {};
+  const Expr power = ops::pow(2, is_float(dtype) ? op["y"] : cast_to(op["y"], DType::Float32));
+  return expanded(is_float(dtype) ? power : cast_to(ops::round(power), dtype), op->shape());
+}
+
 bool is_broadcast_by_condition(const Op& op) {
   const Shape choices = broadcast(op.shape("a"), op.shape("b"));
   const Shape& condition = op.shape("cond");

@@ -14,6 +14,11 @@ Exprs is_inf_by_comparison(Rewriter& op);
 /// A `bitcast` from one integer type to another is a `cast`.
 Exprs integer_bitcast_as_cast(Rewriter& op);
 
+/// Whether every element of a `pow`'s base is the constant 2.
+bool raises_two(const Op& op);
+/// Gives such a `pow` a single float for its base.
+Exprs power_of_single_two(Rewriter& op);
+
 /// Whether a `select` has a larger shape than its two choices give.
 bool is_broadcast_by_condition(const Op& op);
 /// Broadcasts one of the choices of such a `select` first.

@@ -18,4 +18,10 @@ Exprs separate_affine_as_batch_norm(Rewriter& op) {
                          {{"epsilon", 0.0}});
 }
 
+Exprs rms_norm_as_layer_norm(Rewriter& op) {
+  const Expr x = op["x"];
+  const Expr unit = ops::layer_norm({concatenated({x, -x}, -1)}, op->attributes());
+  return affine(sliced(unit, -1, 0, x.dim(-1).value()), op["gamma"], op["beta"]);
+}
+
 }  // namespace graphmill::lowering

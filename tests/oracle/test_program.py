@@ -259,13 +259,14 @@ def test_recurrent_layers_are_native(check, onnx_model, layer, gates, direction)
     assert layer.lower() in check(model, {"x": random_floats(5, 2, 3), "h0": random_floats(ways, 2, 4)}).op_counts
 
 
+@pytest.mark.parametrize("flags", [[], ["--native-attention"]])
 @pytest.mark.parametrize("target", ["iOS17", "iOS18"])
-def test_attention_is_native_from_ios18(check, onnx_model, target):
+def test_attention_is_native_on_request_from_ios18(check, onnx_model, target, flags):
     text = """g (float[1,4,3,8] q, float[1,2,3,8] k, float[1,2,3,8] v) => (float[1,4,3,8] y) {
         y = Attention<is_causal=1, scale=0.2>(q, k, v) }"""
     feed = {"q": random_floats(1, 4, 3, 8), "k": random_floats(1, 2, 3, 8), "v": random_floats(1, 2, 3, 8, seed=1)}
-    package = check(onnx_model(text, opset=23), feed, "--target", target)
-    assert package.op_counts["scaled_dot_product_attention"] == (target == "iOS18")
+    package = check(onnx_model(text, opset=23), feed, "--target", target, *flags)
+    assert package.op_counts["scaled_dot_product_attention"] == (target == "iOS18" and bool(flags))
 
 
 @pytest.mark.parametrize(

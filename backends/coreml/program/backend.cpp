@@ -4,8 +4,10 @@
 #include "backends/coreml/debug_ops.h"
 #include "backends/coreml/dimensions.h"
 #include "backends/coreml/interface.h"
+#include "backends/coreml/program/devices.h"
 #include "backends/coreml/program/integers.h"
 #include "backends/coreml/program/lists.h"
+#include "backends/coreml/program/quantised.h"
 #include "backends/coreml/program/writer.h"
 #include "lower/lists.h"
 #include "lower/narrow_integers.h"
@@ -71,12 +73,16 @@ std::vector<Pass> before_legalise() {
        }},
       step("unpack_known_lists", "Replaces ops on lists by ops on their tensors",
            [](Program& program, const Context&) { return lowering::unpack_known_lists(program); }),
+      step("keep_weights_compressed", "Gives quantised tables and products a form whose weights stay small",
+           keep_weights_compressed),
+      step("avoid_device_faults", "Replaces forms that devices are reported to get wrong", avoid_device_faults),
       dead_code_step(),
   };
 }
 
 std::vector<Pass> after_legalise() {
   return {
+      step("prefer_device_forms", "Writes linear layers and slices as Apple's own tools do", prefer_device_forms),
       step("start_lists_at_one", "Gives each list a spare element, so that none is empty",
            [](Program& program, const Context&) { return start_lists_at_one(program); }),
       step("wrap_narrow_integers", "Spells out the wrapping of integers narrower than 32 bits",
@@ -123,7 +129,7 @@ Backend program_backend() {
                         "The oldest system to run on: iOS15 to iOS18 and iOS26, or macOS12 to macOS15 and macOS26"},
                        {"integer-bound", default_integer_bound,
                         "The largest magnitude of an integer input, from which it is proved that 32 bits suffice"}},
-                      app_flags()),
+                      joined(device_flags(), app_flags())),
       .flag_defaults = {{"precision", "float16"}},
       .model_defaults = oldest_target_for,
       .legality = legality_for,

@@ -21,6 +21,15 @@ void convert_numeric_op(MilCall& call) {
   call.pass_all();
 }
 
+/// On a device, a constant base of 2 gives the square of the exponent.
+void convert_pow(MilCall& call) {
+  if (!raises_two(*call)) return convert_numeric_op(call);
+  call.need_floats();
+  object_unless(call->result().shape() == call->shape("y"), "Core ML's powers of 2 do not broadcast");
+  call.type = "exp2";
+  call.pass_as("x", "y");
+}
+
 void convert_cast(MilCall& call) {
   const DType from = call->dtype();
   const DType to = call->result().dtype();
@@ -69,10 +78,11 @@ void add_elementwise_converters(MilConverters& converters) {
     convert_float_op(call);
     call.set("epsilon", 0.0);
   });
-  converters.add({ops::abs, sign, square, add, sub, mul, ops::pow, floor_div, maximum, minimum, equal, not_equal, less,
+  converters.add({ops::abs, sign, square, add, sub, mul, floor_div, maximum, minimum, equal, not_equal, less,
                   less_equal, greater, greater_equal},
                  convert_numeric_op);
   converters.add({logical_not, logical_and, logical_or, logical_xor}, &MilCall::pass_all);
+  converters.add({ops::pow}, convert_pow);
   converters.add({cast}, convert_cast);
   converters.add({clip}, convert_clip);
   converters.add({mod}, [](MilCall& call) {
@@ -92,6 +102,7 @@ void add_elementwise_converters(MilConverters& converters) {
   lowerings.add_if({trunc_div}, has_non_negative_operands, [](Rewriter& op) { return floor_div(op["x"], op["y"]); });
   lowerings.add_if({trunc_mod}, has_non_negative_operands, [](Rewriter& op) { return mod(op["x"], op["y"]); });
   lowerings.add_if({bitwise_and, bitwise_or, bitwise_xor}, is_beyond_int32, in_int32);
+  lowerings.add_if({ops::pow}, raises_two, power_of_single_two);
   lowerings.add({is_inf}, is_inf_by_comparison);
   lowerings.add({ops::select}, broadcast_choice);
   lowerings.add({bitcast}, integer_bitcast_as_cast);

@@ -4,6 +4,7 @@
 #include "lower/normalisation.h"
 #include "ops/linear.h"
 #include "ops/normalisation.h"
+#include "tensor/strided.h"
 
 namespace graphmill::to_coreml {
 namespace {
@@ -34,9 +35,16 @@ bool suits_batch_norm(const Op& op) { return op.rank() == 3 || op.rank() == 4; }
 
 void convert_layer_norm(MilCall& call) {
   call.pass_all_with_weights();
+  if (call->has("beta") && !call->has("gamma")) {  // Core ML's type rule needs a gamma beside a beta
+    const Tensor one = Tensor::scalar(1, stored_type(call->dtype()));
+    call.set_constant("gamma", broadcast(one, fixed(call->shape("beta"))));
+  }
   call.set("axes", iota(call->axis(), call->rank()));
   call.copy({"epsilon"});
 }
+
+/// Its layer norm would need an epsilon that float16 can hold.
+bool suits_layer_norm(const Op& op) { return op.real("epsilon") == 0 || op.real("epsilon") >= 0x1p-24; }
 
 void convert_local_response(MilCall& call) {
   call.need_rank(3, 4);
@@ -72,6 +80,7 @@ void add_layer_converters(MilConverters& converters) {
   LoweringTable& lowerings = converters.lowerings;
   lowerings.add({ops::matmul}, matmul_of_matrices);
   lowerings.add({ops::layer_norm}, separate_affine);
+  if (converters.in_float16()) lowerings.add_if({ops::rms_norm}, suits_layer_norm, rms_norm_as_layer_norm);
   lowerings.add_if({ops::group_norm}, suits_batch_norm, separate_affine_as_batch_norm);
   if (converters.target() >= Target::IOS18)
     lowerings.add_if({ops::scaled_dot_product_attention}, suits_attention, as_plain_attention);

@@ -42,7 +42,9 @@ void convert_slice(MilCall& call) {
     const auto& [first, count, step] = ranges[axis];
     stride[axis] = call->has("stride") ? call->ints("stride")[i] : 1;
     const bool is_forward = stride[axis] > 0;
-    begin_mask[axis] = first == (is_forward ? 0 : size - 1);
+    // Core ML sees that one element is left of a flexible axis only if it is told where that begins.
+    const bool picks_first = is_forward && count == 1 && !size.is_constant() && has_constant_bounds(*call);
+    begin_mask[axis] = !picks_first && first == (is_forward ? 0 : size - 1);
     end_mask[axis] = is_forward ? surely_at_most(size, ends[i]) : surely_at_most(ends[i], -1 - size);
     if (!has_constant_bounds(*call)) continue;
     begin[axis] = first.is_constant() ? first.value() : begins[i].value();
