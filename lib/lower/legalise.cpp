@@ -80,7 +80,7 @@ class Legaliser {
       return std::nullopt;
     }
     if (fold_operands(op)) return &op;
-    const OpDef::Decomposition by_folding = [](Rewriter& rewriter) { return fold(rewriter); };
+    const OpDef::Decomposition by_folding = [this](Rewriter& rewriter) { return folder_(rewriter); };
     for (const auto* replace : {&by_folding, &legality_->lower, &op.def().decompose}) {
       if (const Resume resume = *replace && !op.def().is_opaque() ? try_to(op, *replace) : std::nullopt) return resume;
     }
@@ -119,7 +119,7 @@ class Legaliser {
       } else if (is_ready && producer->parent()) {
         refine(*program_, *producer);
         Rewriter rewriter(*program_, *producer);
-        changed |= attempt(rewriter, [&] { return fold(rewriter); }).has_value();
+        changed |= attempt(rewriter, [&] { return folder_(rewriter); }).has_value();
       }
     }
     return changed;
@@ -138,6 +138,7 @@ class Legaliser {
   Program* program_;
   const Legality* legality_;
   std::unordered_set<const Op*> foldable_;
+  Folder folder_;
 };
 
 }  // namespace

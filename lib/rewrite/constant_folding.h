@@ -14,4 +14,22 @@ bool can_fold(const Op& op);
 /// or take too many steps; and nothing if the op fails, since it may be in a branch that never runs.
 Exprs fold(Rewriter& op, int64_t most_growth = default_folding_growth);
 
+/// `fold` for the ops of one program, with a limit on the total too. The constants that have been computed, by this
+/// Folder or before it, may outgrow the stored weights by 16 times what one op may add.
+class Folder {
+ public:
+  explicit Folder(int64_t most_growth = default_folding_growth) : most_growth_(most_growth) {}
+
+  Exprs operator()(Rewriter& op);
+
+  /// The elements of the constants that folding has left unread.
+  int64_t discarded = 0;
+
+ private:
+  int64_t room_in(const Program& program) const;
+
+  int64_t most_growth_;
+  std::optional<int64_t> room_;  // counted when it is first needed
+};
+
 }  // namespace graphmill

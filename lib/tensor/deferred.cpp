@@ -224,6 +224,8 @@ Constant in_file(std::shared_ptr<const InputFile> file, std::uint64_t offset, DT
   return defer(dtype, std::move(shape), std::make_shared<InFile>(std::move(file), offset, dtype));
 }
 
+bool is_in_file(const Constant& x) { return dynamic_cast<const InFile*>(&x.source()) != nullptr; }
+
 Constant encoded(const Constant& x, DType dtype, Encoder encoder) {
   constexpr int deepest = 64;  // reading recurses, and a graph may scale one weight any number of times
   const Constant input = Encoded::depth_of(x) < deepest ? x : x.load();

@@ -12,6 +12,9 @@ namespace graphmill::deferred {
 /// Little-endian elements at `offset`; those narrower than a byte are packed. Refuses a file that is too short.
 Constant in_file(std::shared_ptr<const InputFile> file, std::uint64_t offset, DType dtype, Ints shape);
 
+/// Whether `in_file` made it, in this shape or another.
+bool is_in_file(const Constant& x);
+
 Constant cast(const Constant& x, DType dtype, Overflow overflow = Overflow::Allow);
 
 /// A view of the flattened `x`: the element at index i is its element `offset` + sum(i * strides). Elements may be
