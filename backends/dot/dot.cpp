@@ -1,6 +1,8 @@
 #include "backends/dot/dot.h"
 
 #include <map>
+#include <set>
+#include "backends/dot/repeats.h"
 #include "support/hash_map.h"
 
 namespace graphmill {
@@ -14,7 +16,8 @@ std::string label(const Texts& lines) {
     if (line.empty()) continue;
     if (!text.empty()) text += "\\n";
     if (line.size() > longest_line) text += "...";
-    for (const char c : printable(line.substr(line.size() - std::min(line.size(), longest_line)))) {
+    while (line.size() > longest_line) line.remove_prefix(std::max<std::size_t>(utf8_length(line), 1));
+    for (const char c : printable(line)) {
       text += c == '&' ? "&amp;" : c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
     }
   }
@@ -43,50 +46,106 @@ std::string describe(const Value& constant) {
 
 class Picture {
  public:
-  explicit Picture(const OpTable& ops) : ops_(&ops) {}
+  explicit Picture(const Context& context) : ops_(&context.ops), folds_(!context.flags.flag("all-layers")) {}
 
-  std::string draw(const Program& program) {
+  Drawing draw(const Program& program) {
     for (const Value* input : program.inputs()) sources_[input] = add_port(input->name);
     draw(program.body());
-    for (const auto& [name, value] : program.outputs()) connect(*value, add_port(name));
-    return "digraph model {\n"
-           "graph [fontname=Helvetica, fontsize=10, ranksep=0.25, nodesep=0.3]\n"
-           "node [fontname=Helvetica, fontsize=10, shape=box, style=\"filled,rounded\", color=\"#80868b\", "
-           "height=0.3]\n"
-           "edge [fontname=Helvetica, fontsize=8, color=\"#5f6368\", fontcolor=\"#5f6368\", arrowsize=0.6]\n" +
-           nodes_ + edges_ + "}\n";
+    for (const auto& [name, value] : program.outputs()) connect({value}, add_port(name));
+    return {
+        "digraph model {\n"
+        "graph [fontname=Helvetica, fontsize=10, ranksep=0.25, nodesep=0.3, nslimit=8]\n"
+        "node [fontname=Helvetica, fontsize=10, shape=box, style=\"filled,rounded\", color=\"#80868b\", "
+        "height=0.3]\n"
+        "edge [fontname=Helvetica, fontsize=8, color=\"#5f6368\", fontcolor=\"#5f6368\", arrowsize=0.6]\n" +
+            nodes_ + edges_ + "}\n",
+        std::ssize(boxes_) + arrows_};
   }
 
  private:
+  struct Box {
+    std::string name;
+    int row = 0;  // the length of the longest path to it
+  };
+
+  Box& box(int node) { return boxes_[node - 1]; }
+
   int add_node(const Texts& lines, std::string_view style) {
-    nodes_ += fmt::format("n{} [label={}, {}]\n", ++count_, label(lines), style);
-    return count_;
+    boxes_.push_back({lines.size() > 1 && !lines[1].empty() ? lines[1] : lines[0]});
+    nodes_ += fmt::format("n{} [label={}, {}]\n", boxes_.size(), label(lines), style);
+    return static_cast<int>(boxes_.size());
   }
 
   int add_port(const std::string& name) { return add_node({name}, "shape=ellipse, style=solid"); }
 
-  void connect(const Value& value, int to) {
-    const int from =
-        value.constant() ? add_node({describe(value)}, "shape=plaintext, style=solid") : sources_.at(&value);
-    edges_ +=
-        fmt::format("n{} -> n{} [label={}]\n", from, to, label({" " + format_as(value.type().without_local_dims())}));
+  int add_remark(const std::string& text) { return add_node({text}, "shape=plaintext, style=solid"); }
+
+  /// Graphviz lays out a long arrow as a box in each row that it crosses, so one from afar starts at a remark instead.
+  void connect(const Values& values, int to) {
+    constexpr int longest_arrow = 24;
+    for (const Value* value : values) {
+      if (!value->constant()) box(to).row = std::max(box(to).row, box(sources_.at(value)).row + 1);
+    }
+    for (const Value* value : values) {
+      int from = value->constant() ? add_remark(describe(*value)) : sources_.at(value);
+      if (!value->constant() && box(to).row - box(from).row > longest_arrow)
+        from = add_remark("from " + box(from).name);
+      edges_ += fmt::format("n{} -> n{} [label={}]\n", from, to,
+                            label({" " + format_as(value->type().without_local_dims())}));
+      ++arrows_;
+    }
+  }
+
+  static Values computed_operands(const Op& op) {
+    Values operands = op.operands();
+    std::erase_if(operands, [](const Value* operand) { return !operand || operand->constant(); });
+    return operands;
+  }
+
+  int draw(const Op& op) {
+    Texts lines{op.name(), op.origin().name};
+    for (std::size_t i = 0; i < op.operand_count(); ++i) {
+      const Value* operand = op.operand(i);
+      if (operand && operand->constant())
+        lines.push_back(fmt::format("{} {}", op.def().spec_at(i).name, describe(*operand)));
+    }
+    const int node = add_node(lines, fmt::format("fillcolor=\"{}\"", colour_of(ops_->family_of(op.def()))));
+    connect(computed_operands(op), node);
+    for (std::size_t i = 0; i < op.blocks().size(); ++i) draw_cluster(op, i, node);
+    for (const Value* result : op.results()) sources_[result] = node;
+    return node;
+  }
+
+  /// The boxes of the first layer stand for all. What only a later layer reads from outside gets an arrow too.
+  void draw_layers(std::span<const Op* const> ops, std::size_t period) {
+    const auto last_outside = static_cast<int>(boxes_.size());
+    nodes_ += fmt::format(
+        "subgraph cluster_{} {{\nlabel=\"the first of {} equal layers\"; labeljust=l; style=\"rounded,bold\"; "
+        "color=\"#80868b\"\n",
+        last_outside, ops.size() / period);
+    const std::vector<int> nodes = map(ops.first(period), [&](const Op* op) { return draw(*op); });
+    nodes_ += "}\n";
+    std::set<std::pair<int, int>> arrows;
+    for (std::size_t i = 0; i < ops.size(); ++i) {
+      const int node = nodes[i % period];
+      for (Value* operand : computed_operands(*ops[i])) {
+        const int from = sources_.at(operand);
+        if (from <= last_outside && arrows.emplace(from, node).second && i >= period) connect({operand}, node);
+      }
+      for (const Value* result : ops[i]->results()) sources_[result] = node;
+    }
   }
 
   void draw(const Block& block) {
-    for (const Op& op : block) {
-      Texts lines{op.name(), op.origin().name};
-      for (std::size_t i = 0; i < op.operand_count(); ++i) {
-        const Value* operand = op.operand(i);
-        if (operand && operand->constant())
-          lines.push_back(fmt::format("{} {}", op.def().spec_at(i).name, describe(*operand)));
-      }
-      const int node = add_node(lines, fmt::format("fillcolor=\"{}\"", colour_of(ops_->family_of(op.def()))));
-      for (const Value* operand : op.operands()) {
-        if (operand && !operand->constant()) connect(*operand, node);
-      }
-      for (std::size_t i = 0; i < op.blocks().size(); ++i) draw_cluster(op, i, node);
-      for (const Value* result : op.results()) sources_[result] = node;
+    std::vector<const Op*> ops;
+    for (const Op& op : block) ops.push_back(&op);
+    std::size_t next = 0;
+    for (const auto& [first, period, count] : folds_ ? find_repeats(ops) : std::vector<Repeat>()) {
+      while (next < first) draw(*ops[next++]);
+      draw_layers(std::span(ops).subspan(first, period * count), period);
+      next += period * count;
     }
+    while (next < ops.size()) draw(*ops[next++]);
   }
 
   void draw_cluster(const Op& op, std::size_t position, int owner) {
@@ -99,29 +158,36 @@ class Picture {
     for (const Value* input : block.inputs()) sources_[input] = add_port(input->name.empty() ? "input" : input->name);
     draw(block);
     const int exit = add_port("return");
-    for (const Value* output : block.outputs()) connect(*output, exit);
+    connect(block.outputs(), exit);
     nodes_ += "}\n";
     edges_ += fmt::format("n{} -> n{} [style=dashed]\n", exit, owner);
   }
 
   const OpTable* ops_;
+  bool folds_;
   std::string nodes_;
   std::string edges_;  // apart, since an edge inside a cluster would pull both its ends in
-  int count_ = 0;
+  std::vector<Box> boxes_;
+  int64_t arrows_ = 0;
   HashMap<const Value*, int> sources_;
 };
 
 }  // namespace
 
-std::string draw(const Program& program, const OpTable& ops) { return Picture(ops).draw(program); }
+Drawing draw(const Program& program, const Context& context) { return Picture(context).draw(program); }
+
+std::vector<Setting> picture_flags() {
+  return {{"all-layers", false, "Draw every one of a run of equal layers, and not just the first"}};
+}
 
 Backend dot_backend() {
   return {
       .name = "dot",
       .description = "A picture of the graph, in Graphviz's language",
       .extension = ".dot",
+      .flags = picture_flags(),
       .write = [](const Program& program, const Path& output,
-                  const Context& context) { write_file(output, draw(program, context.ops)); },
+                  const Context& context) { write_file(output, draw(program, context).text); },
   };
 }
 

@@ -73,3 +73,34 @@ def test_svg_without_graphviz_says_what_to_do(graphmill, tmp_path):
     error = graphmill("convert", EXAMPLES / "digits.onnx", "--to", "svg", env={"PATH": "/nonexistent"}, status=1).stderr
     assert "install graphviz, or use --to dot" in error
     assert not list(tmp_path.iterdir())
+
+
+def test_a_long_name_is_cut_between_characters(graphmill, tmp_path):
+    (tmp_path / "m.mil").write_text(f'input %x: fp32[1]\n%y = neg(%x) @ Neg "{"層" * 30}a"\noutput %y')
+    assert f"...{'層' * 15}a" in texts(picture(graphmill, "m.mil"))
+
+
+def layers(count, second_operand):
+    steps = "".join(f"%a{i} = sin(%y{i})\n%y{i + 1} = mul(%a{i}, {second_operand(i)})\n" for i in range(count))
+    return f"input %y0: fp32[2]\ninput %gain: fp32[2]\n{steps}output %y{count}"
+
+
+def test_equal_layers_are_drawn_once(graphmill, tmp_path):
+    (tmp_path / "m.mil").write_text(layers(20, lambda _: "%gain"))
+    lines = texts(picture(graphmill, "m.mil"))
+    assert "the first of 20 equal layers" in lines
+    assert lines.count("sin") == 1
+    assert graphmill.convert("m.mil", "all.dot", "--all-layers").read_text().count('label="sin') == 20
+
+
+def test_layers_that_are_wired_differently_are_not_equal(graphmill, tmp_path):
+    (tmp_path / "m.mil").write_text(
+        layers(20, lambda i: f"%a{i}" if i.bit_count() % 2 else f"%y{i}")
+    )  # never thrice alike
+    assert texts(picture(graphmill, "m.mil")).count("sin") == 20
+
+
+def test_a_picture_too_large_for_graphviz_is_refused(graphmill, tmp_path):
+    (tmp_path / "m.mil").write_text(layers(1000, lambda _: "%gain"))
+    assert "--to dot" in graphmill("convert", "m.mil", "-o", "out.svg", "--all-layers", status=1).stderr
+    graphmill.convert("m.mil", "out.dot", "--all-layers")
