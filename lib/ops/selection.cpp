@@ -174,25 +174,59 @@ Tensors unique_kernel(const Op& op) {
           Tensor::vector(groups), Tensor::vector(counts)};
 }
 
-/// Compares every slice with every other.
-Exprs unique_by_comparison(Rewriter& op) {
-  const Expr slices = moved_axis(op->dtype() == DType::Bool ? cast_to(op["x"], DType::Int32) : op["x"], op->axis(), 0);
-  const Expr rows = reshaped(slices, {slices.dim(0), product(sublist(slices.shape(), 1))});
+/// A row of numbers for each slice, which orders them. NaN is the greatest, and equals itself.
+Expr sort_keys(Rewriter& op) {
+  Expr slices = moved_axis(op->dtype() == DType::Bool ? cast_to(op["x"], DType::Int32) : op["x"], op->axis(), 0);
+  slices = reshaped(slices, {slices.dim(0), product(sublist(slices.shape(), 1))});
+  if (!is_float(slices.dtype())) return slices;
+  const Expr is_missing = is_nan(slices);
+  const Expr pairs = stacked({cast_to(is_missing, slices.dtype()), select(is_missing, 0, slices)}, 2);
+  return reshaped(pairs, {slices.dim(0), slices.dim(1) * 2});
+}
+
+/// The positions of the rows in ascending order, by a stable sort of each column from the last to the first.
+Expr sorted_order(Rewriter& op, const Expr& rows) {
+  const Expr count = size_value(op, rows.dim(0));
+  const auto sorted_by = [&](const Operand& column, const Expr& order) {
+    const Expr keys = gathered(gathered(rows, column, 1), order, 0);
+    return gathered(order, topk.all({keys, count}, {{"axis", 0}, {"ascending", true}})[1], 0);
+  };
+  Expr order = positions(op, rows.dim(0));
+  if (rows.dim(1) == 1 || rows.dim(1) == 2) {
+    for (int64_t column = rows.dim(1).value(); column-- > 0;) order = sorted_by(column, order);
+    return order;
+  }
+  const Expr width = size_value(op, rows.dim(1));
+  const auto step = [&](const Exprs& state) {
+    return Exprs{op.scalar(1, DType::Bool), sorted_by(width - 1 - state[0], state[1])};
+  };
+  return op.build_all(for_loop, {width, {}, order}, {}, {step})[0];
+}
+
+/// Once the slices are sorted, each run of equal ones is a group.
+Exprs unique_by_sorting(Rewriter& op) {
+  const Expr rows = sort_keys(op);
+  const Expr order = sorted_order(op, rows);
   const Expr place = positions(op, rows.dim(0));
-  // Of two rows, the lesser is the first to have a lesser element. NaN is the greatest.
-  const Expr each = unsqueezed(rows, {1});
-  const Expr leads =
-      select({~(each >= rows) & equal(each, each), positions_along(rows, 1), size_value(op, rows.dim(1))});
-  const Expr lead = reduced(reduce_min, leads, {2}, false);
-  const Expr lag = transposed(lead, {1, 0});
-  const Expr is_same = equal(lead, lag);
-  const Expr first = reduced(reduce_min, select(is_same, place, size_value(op, rows.dim(0))), {1}, false);
-  const Expr is_first = equal(first, place);
-  const auto count = [](const Expr& flags) { return reduced(reduce_sum, cast_to(flags, DType::Int64), {1}, false); };
-  const Expr groups = count((op->flag("sorted") ? lag < lead : first < unsqueezed(first, {1})) & is_first);
-  const Expr firsts = true_positions(is_first);
-  const Expr kept = scatter_along_axis(firsts, gathered(groups, firsts, 0), firsts);
-  return {gathered(op["x"], kept, op->axis()), kept, groups, gathered(count(is_same), kept, 0)};
+  const Expr differs =
+      not_equal(gathered(rows, order, 0), gathered(rows, gathered(order, maximum(place - 1, 0), 0), 0));
+  const Expr is_start = (reduced(reduce_sum, cast_to(differs, DType::Int32), {1}, false) > 0) | equal(place, 0);
+  const auto unsorted = [&](const Expr& x) { return scatter_along_axis(x, order, x); };
+  const auto numbered = [](const Expr& flags) { return maximum(cumsum(flags, 0) - 1, 0); };
+
+  const Expr starts = true_positions(is_start);
+  const Expr ends = sliced(concatenated({starts, shape_value(op, {rows.dim(0)})}, 0), 0, 1, to_the_end);
+  Expr kept = gathered(order, starts, 0);
+  Expr groups = unsorted(numbered(cast_to(is_start, DType::Int32)));
+  Expr counts = ends - starts;
+  if (!op->flag("sorted")) {
+    const Expr is_first = unsorted(cast_to(is_start, DType::Int32));
+    const Expr firsts = true_positions(is_first);
+    counts = gathered(counts, gathered(groups, firsts, 0), 0);
+    groups = gathered(numbered(is_first), gathered(kept, groups, 0), 0);
+    kept = firsts;
+  }
+  return {gathered(op["x"], kept, op->axis()), kept, cast_to(groups, DType::Int64), counts};
 }
 
 }  // namespace
@@ -214,7 +248,7 @@ const OpDef unique{
     .attributes = {{"axis", 0}, {"sorted", true}},
     .infer = unique_types,
     .kernel = unique_kernel,
-    .decompose = unique_by_comparison,
+    .decompose = unique_by_sorting,
     .result_count = 4,
 };
 

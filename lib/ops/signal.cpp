@@ -1,5 +1,6 @@
 #include "ops/signal.h"
 
+#include <bit>
 #include <numbers>
 
 #include "ops/coordinates.h"
@@ -62,6 +63,79 @@ Expr dft_by_matrices(Rewriter& op) {
   return moved_axis(stacked(result, -1), -2, axis);
 }
 
+/// exp(2 pi i * turns(k)) for each k below `count`, as [count, 2].
+Expr rotations(const Expr& like, int64_t count, const std::function<double(int64_t)>& turns) {
+  Reals parts;
+  for (int64_t k = 0; k < count; ++k) {
+    const double angle = 2 * std::numbers::pi * turns(k);
+    parts.insert(parts.end(), {std::cos(angle), std::sin(angle)});
+  }
+  return like.builder().constant(Tensor::of({count, 2}, parts).cast(like.dtype()));
+}
+
+Expr conjugate(const Expr& x) { return x * Tensor::vector(Reals{1, -1}).cast(x.dtype()); }
+
+Expr complex_product(const Expr& a, const Expr& b) {
+  const Exprs x = chunks(a, -1, 2);
+  const Exprs y = chunks(b, -1, 2);
+  return concatenated({x[0] * y[0] - x[1] * y[1], x[0] * y[1] + x[1] * y[0]}, -1);
+}
+
+/// Cooley and Tukey: a signal [batch, rows * columns, 2] is transformed by its columns, and then by its rows.
+Expr dft_by_factors(const Expr& x, int64_t rows, bool is_inverse) {
+  const int64_t length = x.dim(1).value();
+  const int64_t columns = length / rows;
+  const Expr twiddles = rotations(x, length, [&](int64_t k) {
+    const int64_t row = k / columns;
+    return static_cast<double>(row * (k % columns)) / static_cast<double>(is_inverse ? length : -length);
+  });
+  Expr y = dft({reshaped(x, {x.dim(0), rows, columns, 2})}, {{"axis", 1}, {"inverse", is_inverse}});
+  y = dft({complex_product(y, reshaped(twiddles, {rows, columns, 2}))}, {{"axis", 2}, {"inverse", is_inverse}});
+  return reshaped(transposed(y, {0, 2, 1, 3}), x.shape());
+}
+
+/// Bluestein: at any length, the transform is a convolution with a chirp, which transforms of a handier length give.
+Expr dft_by_chirp(const Expr& x, bool is_inverse) {
+  const int64_t length = x.dim(1).value();
+  const auto wide = static_cast<int64_t>(std::bit_ceil(static_cast<std::uint64_t>(2 * length)));
+  const auto turns = [&](int64_t k) {
+    return static_cast<double>(k * k % (2 * length)) / static_cast<double>(is_inverse ? 2 * length : -2 * length);
+  };
+  const Expr chirp = rotations(x, length, turns);
+  const Expr filter = rotations(x, wide, [&](int64_t k) { return -turns(std::min(k, wide - k)); });
+  const Expr spectrum = dft(padded(complex_product(x, chirp), {0, 0}, {wide - length, 0}));
+  const Expr sums = dft({complex_product(spectrum, dft(filter))}, {{"inverse", true}});
+  const Expr y = complex_product(sliced(sums, 1, 0, length), chirp);
+  return is_inverse ? y / length : y;
+}
+
+Expr dft_by_shorter_ones(Rewriter& op, int64_t length) {
+  constexpr int64_t longest = 1 << 24;
+  require(length <= longest, "cannot transform more than {} samples at once; cut the signal into frames", longest);
+  const int64_t half = length / 2 + 1;
+  const int64_t taken = takes_half(*op) ? half : length;
+  const Expr given = moved_axis(op["x"], op->axis(), -2);
+  const Shape batch = sublist(given.shape(), 0, -2);
+  Expr x = padded(given, {0, 0}, {taken - given.dim(-2), 2 - given.dim(-1)});
+  x = reshaped(x, {product(batch), taken, 2});
+  if (takes_half(*op)) x = concatenated({x, conjugate(sliced(x, 1, length - half, 0, -1))}, 1);
+
+  auto rows = static_cast<int64_t>(std::sqrt(length));
+  while (length % rows != 0) --rows;
+  Expr y = rows > 1 ? dft_by_factors(x, rows, op->flag("inverse")) : dft_by_chirp(x, op->flag("inverse"));
+  if (gives_half(*op)) y = sliced(y, 1, 0, half);
+  if (takes_half(*op)) y = sliced(y, 2, 0, 1);
+  return moved_axis(reshaped(y, joined(batch, sublist(y.shape(), 1))), -2, op->axis());
+}
+
+/// A matrix grows with the square of the length.
+Expr decomposed_dft(Rewriter& op) {
+  constexpr int64_t longest_by_matrices = 1024;
+  const Dim length = signal_length(*op);
+  const bool is_long = length.is_constant() && length.value() > longest_by_matrices;
+  return is_long ? dft_by_shorter_ones(op, length.value()) : dft_by_matrices(op);
+}
+
 }  // namespace
 
 const OpDef dft{
@@ -70,7 +144,7 @@ const OpDef dft{
     .attributes = {{"axis", -2}, {"inverse", false}, {"onesided", false}},
     .accepts = Accepts::Floats,
     .infer = shaped(transformed_shape),
-    .decompose = dft_by_matrices,
+    .decompose = decomposed_dft,
 };
 
 void add_signal_ops(OpTable& table) { table.add("signal", {dft}); }
