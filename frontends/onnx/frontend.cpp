@@ -61,6 +61,12 @@ void settle_defaults(onnx::ModelProto& model, const InputShapes& shapes, const L
            fmt::join(frozen->dims(), ","));
 }
 
+void warn_of(const Texts& notes, const Log& log) {
+  constexpr std::size_t most_shown = 3;
+  for (const std::string& note : sublist(notes, 0, most_shown)) log.warn("{}", note);
+  if (notes.size() > most_shown) log.warn("and {} more such nodes", notes.size() - most_shown);
+}
+
 Program load(const Path& path, InputShapes& shapes, const ImportContext& context) {
   refuse_foreign_file(path, "an ONNX model");
   const auto file = InputFile::open(path);
@@ -92,6 +98,7 @@ Program load(const Path& path, InputShapes& shapes, const ImportContext& context
   }
   program.set_outputs(outputs);
   drop_leftovers(program);
+  warn_of(import.notes, context.log);
   return program;
 }
 

@@ -2,6 +2,7 @@
 
 #include <onnx/defs/schema.h>
 
+#include "formats/onnx/model.h"
 #include "formats/onnx/type.h"
 #include "support/text.h"
 
@@ -25,7 +26,8 @@ std::optional<onnx::FunctionProto> library_function(OnnxSchemas& schemas, const 
   if (!schema || !(schema->HasFunction() || schema->HasContextDependentFunction())) return std::nullopt;
   try {
     schema->Verify(node);  // the builders of bodies trust the node
-    std::optional<onnx::FunctionProto> body = body_of(*schema, node, static_cast<int>(opset), inputs);
+    std::optional<onnx::FunctionProto> body =
+        body_of(*schema, node, static_cast<int>(std::min(opset, newest_onnx_opset)), inputs);
     for (const auto& [name, attribute] : schema->attributes()) {
       if (body && attribute.default_value.has_name()) *body->add_attribute_proto() = attribute.default_value;
     }

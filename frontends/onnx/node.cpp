@@ -140,6 +140,12 @@ Node::Signature Node::signature(std::string_view name) const {
   return {map(get(name).g().input(), hint), map(get(name).g().output(), hint)};
 }
 
+std::optional<bool> Node::outcome(const Expr& condition) const { return scope_->outcome(condition); }
+
+void Node::note(std::string_view text) const { scope_->note(*proto_, text); }
+
+Texts& Node::notes() const { return scope_->import().notes; }
+
 onnx::NodeProto Node::resolved() const {
   onnx::NodeProto node = *proto_;
   node.clear_attribute();

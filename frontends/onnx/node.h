@@ -67,6 +67,13 @@ class Node {
   Exprs subgraph(std::string_view name, const Exprs& inputs) const;
   Signature signature(std::string_view name) const;
 
+  /// Whether a condition holds, if that is known here.
+  std::optional<bool> outcome(const Expr& condition) const;
+  /// Warns the user of something about this node.
+  void note(std::string_view text) const;
+  /// The warnings so far. Those about a subgraph are void once it is built anew.
+  Texts& notes() const;
+
   Exprs build(const OpDef& def, const Operands& operands, const Attributes& attributes = {}) const {
     return builder().build_all(def, operands, attributes);
   }
@@ -83,6 +90,9 @@ class Node {
   int64_t opset_;
   Exprs inputs_;
 };
+
+/// Whether an axis has the size 1.
+Expr is_single(const Expr& x, int64_t axis);
 
 /// An attribute with an entry for each of `count` spatial axes.
 Ints spatial(const Node& node, std::string_view name, int64_t count, int64_t fallback);

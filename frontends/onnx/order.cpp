@@ -8,10 +8,6 @@
 namespace graphmill::from_onnx {
 namespace {
 
-using Names = std::vector<std::string_view>;
-
-Names names_read(const onnx::NodeProto& node);
-
 Names captured_names(const onnx::GraphProto& graph) {
   HashSet<std::string_view> own;
   Names names;
@@ -27,6 +23,8 @@ Names captured_names(const onnx::GraphProto& graph) {
   return names;
 }
 
+}  // namespace
+
 Names names_read(const onnx::NodeProto& node) {
   Names names(node.input().begin(), node.input().end());
   for (const auto& attribute : node.attribute()) {
@@ -34,8 +32,6 @@ Names names_read(const onnx::NodeProto& node) {
   }
   return names;
 }
-
-}  // namespace
 
 const std::string& name_of(const onnx::NodeProto& node) {
   return node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();

@@ -9,6 +9,11 @@ namespace graphmill::from_onnx {
 
 using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 
+using Names = std::vector<std::string_view>;
+
+/// Its inputs, and the outer values that its subgraphs read.
+Names names_read(const onnx::NodeProto& node);
+
 /// Its own name, or else that of its first output.
 const std::string& name_of(const onnx::NodeProto& node);
 

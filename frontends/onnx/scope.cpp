@@ -2,7 +2,9 @@
 
 #include "formats/onnx/model.h"
 #include "formats/onnx/type.h"
+#include "frontends/onnx/forks.h"
 #include "frontends/onnx/library.h"
+#include "ops/logic.h"
 #include "ops/math.h"
 #include "support/hash_map.h"
 #include "support/text.h"
@@ -21,14 +23,26 @@ std::string qualified(const std::string& domain, const std::string& type) {
 
 bool is_vague(const Expr& input) { return input && !input.type().has_rank(); }
 
+std::string place_of(const onnx::NodeProto& node) { return printable(node.op_type()) + " " + quote(name_of(node)); }
+
+/// Conditions with the same key have the same outcome. Exporters compare a size afresh wherever they need to.
+std::string key_of(const Value& condition) {
+  const Op* test = condition.producer();
+  if (test && test->is(ops::equal) && condition.type().is_fixed() && is_integer(test->dtype())) {
+    const Shape sides = product(condition.shape()) == 1 ? joined(test->elements("x"), test->elements("y")) : Shape();
+    if (!sides.empty() && std::ranges::none_of(sides, &Dim::is_unknown)) return fmt::format("{}", sides);
+  }
+  return fmt::format("{}", fmt::ptr(&condition));
+}
+
 }  // namespace
 
 Opsets with_imports(Opsets opsets, const OpsetImports& imports) {
   for (const auto& opset : imports) opsets[domain_of(opset.domain())] = opset.version();
   const int64_t version = opsets.contains("") ? opsets.at("") : 1;
-  require(version >= 1 && version <= newest_onnx_opset,
+  require(version >= 1 && version <= newest_readable_onnx_opset,
           "the model uses opset {}, but this graphmill knows 1 to {}; export it with one of those", version,
-          newest_onnx_opset);
+          newest_readable_onnx_opset);
   return opsets;
 }
 
@@ -55,7 +69,7 @@ Import::Import(Program& program, const OpTable& ops, const onnx::ModelProto& mod
 }
 
 Scope Scope::inner() const {
-  require(depth_ < Builder::deepest_nesting, "branches, loops and functions are nested more than {} deep",
+  require(depth_ <= Builder::deepest_nesting, "branches, loops and functions are nested more than {} deep",
           Builder::deepest_nesting);
   Scope scope(*import_);
   scope.opsets_ = opsets_;
@@ -70,6 +84,8 @@ Expr Scope::value(const std::string& name) const {
   for (const Scope* scope = this; scope; scope = scope->outer_) {
     const auto found = scope->values_.find(name);
     if (found != scope->values_.end()) return import_->builder.use(found->second);
+    if (const auto node = scope->unsupported_.find(name); node != scope->unsupported_.end())
+      fail("reads {}, an output of {} that is not supported", quote(name), place_of(*node->second));
   }
   fail("nothing defines the value {}", quote(name));
 }
@@ -82,7 +98,22 @@ const onnx::AttributeProto* Scope::argument(std::string_view name) const {
   return found == defaults.end() ? nullptr : &*found;
 }
 
-void Scope::define(const std::string& name, const Expr& value) {
+std::optional<bool> Scope::outcome(const Expr& condition) const {
+  if (const auto known = condition->scalar()) return *known != 0;
+  const std::string key = key_of(*condition);
+  for (const Scope* scope = this; scope; scope = scope->outer_) {
+    if (scope->assumed_.contains(key)) return scope->assumed_.at(key);
+  }
+  return std::nullopt;
+}
+
+void Scope::assume(const Expr& condition, bool outcome) { assumed_[key_of(*condition)] = outcome; }
+
+void Scope::note(const onnx::NodeProto& node, std::string_view text) const {
+  import_->notes.push_back(fmt::format("{}: {}", place_of(node), text));
+}
+
+void Scope::define(std::string_view name, const Expr& value) {
   if (!values_.emplace(name, value.get()).second) fail("the value {} is defined twice", quote(name));
   if (!call_ && value->name.empty()) value->name = name;
 }
@@ -119,7 +150,8 @@ Exprs Scope::build_graph(const onnx::GraphProto& graph, const Exprs& inputs) con
   for (const auto& tensor : graph.sparse_initializer()) {
     scope.define_weight(tensor.values().name(), import_->weights.read(tensor));
   }
-  scope.build_nodes(graph.node());
+  scope.build_nodes(graph.node(),
+                    map(graph.output(), [](const auto& output) -> std::string_view { return output.name(); }));
   import_->builder.set_origin(origin_);
   return map(graph.output(), [&](const auto& output) { return scope.value(output.name()); });
 }
@@ -137,24 +169,35 @@ Exprs Scope::call(const onnx::FunctionProto& function, const Node& node, const s
   scope.outer_ = nullptr;
   scope.call_ = &call;
   for (int i = 0; i < function.input_size(); ++i) scope.define(function.input(i), node.optional_input(i));
-  scope.build_nodes(function.node());
+  scope.build_nodes(function.node(), {function.output().begin(), function.output().end()});
   import_->builder.set_origin(origin_);
   return map(iota(0, function.output_size()), [&](int64_t i) {
     return node.has_output(i) ? scope.value(function.output(static_cast<int>(i))) : Expr();
   });
 }
 
-void Scope::build_nodes(const Nodes& nodes) {
-  for (const onnx::NodeProto* proto : execution_order(nodes)) {
-    require(++import_->node_count <= most_nodes, "the model has more than {} nodes", most_nodes);
-    if (call_ && call_->name.empty()) {
-      build_node(*proto, "");
-      continue;
-    }
-    const std::string name = call_ ? call_->name + "/" + name_of(*proto) : name_of(*proto);
-    origin_ = std::make_shared<const Origin>(Origin{name, proto->op_type()});
-    import_->builder.set_origin(origin_);
-    at([&] { return printable(proto->op_type()) + " " + quote(name_of(*proto)); }, [&] { build_node(*proto, name); });
+void Scope::build_nodes(const Nodes& nodes, const Names& outputs) {
+  const std::vector<const onnx::NodeProto*> steps = execution_order(nodes);
+  Forks(steps, outputs).build(*this, steps);
+}
+
+void Scope::build_step(const onnx::NodeProto& proto) {
+  require(++import_->node_count <= most_nodes, "the model has more than {} nodes", most_nodes);
+  if (call_ && call_->name.empty()) return build_node(proto, "");
+  const std::string name = call_ ? call_->name + "/" + name_of(proto) : name_of(proto);
+  origin_ = std::make_shared<const Origin>(Origin{name, proto.op_type()});
+  import_->builder.set_origin(origin_);
+  at([&] { return place_of(proto); }, [&] { build_node(proto, name); });
+}
+
+void Scope::undo_step(const onnx::NodeProto& proto) {
+  for (const std::string& name : proto.output()) {
+    if (!values_.contains(name)) continue;
+    const Value* result = values_.at(name);
+    values_.erase(name);
+    // Only the op itself goes, since others may still be asked for what it read.
+    Op* op = result->producer();
+    if (op && op->parent() && op->shared_origin() == origin_ && op->is_dead()) import_->builder.program().erase(*op);
   }
 }
 
@@ -165,7 +208,11 @@ void Scope::build_node(const onnx::NodeProto& proto, const std::string& name) {
   const Exprs results = build_results(node, proto, name);
   for (int i = 0; i < proto.output_size(); ++i) {
     if (proto.output(i).empty()) continue;
-    require(i < std::ssize(results) && results[i], "its output {} is not supported", i);
+    require(i < std::ssize(results), "its output {} is not supported", i);
+    if (!results[i]) {
+      unsupported_[proto.output(i)] = &proto;
+      continue;
+    }
     // A value that is merely passed on needs one of its own, to bear the name.
     const bool is_taken = !call_ && !results[i]->name.empty() && results[i].type().is_tensor();
     const Expr result = is_taken ? ops::identity(results[i]) : results[i];

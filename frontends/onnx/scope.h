@@ -32,7 +32,9 @@ struct Import {
   Opsets opsets;
   std::map<std::pair<std::string, std::string>, const onnx::FunctionProto*> functions;  // by name and overload
   int64_t node_count = 0;
+  int64_t tried_nodes = 0;  // see Forks
   bool has_opaque_ops = false;
+  Texts notes;  // what the user must be warned of
 };
 
 /// The values of one graph or one call of a function, by name, while its nodes are imported.
@@ -49,7 +51,13 @@ class Scope {
   /// Builds a graph that may read this scope's values.
   Exprs build_graph(const onnx::GraphProto& graph, const Exprs& inputs) const;
 
+  /// Whether a condition holds, if it is constant or has been assumed.
+  std::optional<bool> outcome(const Expr& condition) const;
+  void note(const onnx::NodeProto& node, std::string_view text) const;
+
  private:
+  friend class Forks;
+
   struct FunctionCall {
     const Node* node;
     const onnx::FunctionProto* function;
@@ -58,9 +66,13 @@ class Scope {
   };
 
   Scope inner() const;
-  void define(const std::string& name, const Expr& value);
+  void assume(const Expr& condition, bool outcome);
+  void define(std::string_view name, const Expr& value);
   void define_weight(const std::string& name, const Constant& weight);
-  void build_nodes(const Nodes& nodes);
+  void build_nodes(const Nodes& nodes, const Names& outputs);
+  void build_step(const onnx::NodeProto& proto);
+  /// Takes back the last step, whose results nothing has read.
+  void undo_step(const onnx::NodeProto& proto);
   void build_node(const onnx::NodeProto& proto, const std::string& name);
   Exprs build_results(Node& node, const onnx::NodeProto& proto, const std::string& name);
   Exprs build_known(Node& node, const onnx::NodeProto& proto, const std::string& name);
@@ -75,6 +87,8 @@ class Scope {
   std::shared_ptr<const Origin> origin_ = std::make_shared<const Origin>();  // of the node being built
   int depth_ = 0;
   HashMap<std::string_view, Value*> values_;
+  HashMap<std::string_view, const onnx::NodeProto*> unsupported_;  // outputs that can be named, but not read
+  std::map<std::string, bool> assumed_;
   HashMap<std::string_view, const onnx::TypeProto*> declared_;  // filled when first needed
 };
 

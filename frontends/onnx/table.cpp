@@ -25,6 +25,7 @@ ImporterTable builtin_importers() {
   ImporterTable table;
   add_activation_importers(table);
   add_attention_importers(table);
+  add_classical_importers(table);
   add_control_importers(table);
   add_elementwise_importers(table);
   add_image_importers(table);
@@ -45,6 +46,8 @@ ImporterTable builtin_importers() {
   add_shaping_importers(table);
   add_signal_importers(table);
   add_window_importers(table);
+  add_withdrawn_importers(table);
+  add_microsoft_plain_importers(table);
   return table;
 }
 

@@ -34,6 +34,7 @@ ImporterTable builtin_importers();
 // One for each file in ops/.
 void add_activation_importers(ImporterTable& table);
 void add_attention_importers(ImporterTable& table);
+void add_classical_importers(ImporterTable& table);
 void add_control_importers(ImporterTable& table);
 void add_elementwise_importers(ImporterTable& table);
 void add_image_importers(ImporterTable& table);
@@ -43,6 +44,7 @@ void add_linear_importers(ImporterTable& table);
 void add_list_importers(ImporterTable& table);
 void add_microsoft_attention_importers(ImporterTable& table);
 void add_microsoft_fused_importers(ImporterTable& table);
+void add_microsoft_plain_importers(ImporterTable& table);  // after the ops whose importers it shares
 void add_microsoft_quantised_importers(ImporterTable& table);
 void add_normalisation_importers(ImporterTable& table);
 void add_patch_importers(ImporterTable& table);
@@ -54,5 +56,6 @@ void add_selection_importers(ImporterTable& table);
 void add_shaping_importers(ImporterTable& table);
 void add_signal_importers(ImporterTable& table);
 void add_window_importers(ImporterTable& table);
+void add_withdrawn_importers(ImporterTable& table);
 
 }  // namespace graphmill::from_onnx

@@ -4,6 +4,7 @@
 
 #include "ir/fold.h"
 #include "ir/infer.h"
+#include "ir/misfit.h"
 
 namespace graphmill {
 namespace {
@@ -29,6 +30,31 @@ std::optional<int64_t> axis_of_size(const Value& value, const Dim& size) {
   if (erased || !value.type().is_tensor() || !value.type().has_rank()) return std::nullopt;
   const auto found = std::ranges::find(value.shape(), size);
   return found == value.shape().end() ? std::nullopt : std::optional(found - value.shape().begin());
+}
+
+/// Whether the op's signature and type rule would pass it, were nothing known of the shapes of its operands.
+bool fits_some_shapes(const Op& op) {
+  Program scratch;
+  const Values operands = map(op.operands(), [&](const Value* operand) -> Value* {
+    if (!operand) return nullptr;
+    return &scratch.body().add_input(operand->type().is_tensor() ? Type::unranked(operand->dtype()) : operand->type());
+  });
+  try {
+    infer_types(
+        scratch.body().insert(std::make_unique<Op>(op.def(), operands, op.attributes(), op.shared_origin()), nullptr));
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+void infer_or_misfit(Program& program, Op& op) {
+  try {
+    infer(program, op);
+  } catch (const Error& error) {
+    if (error.is_failed_read() || op.def().block_count > 0 || !fits_some_shapes(op)) throw;
+    throw Misfit(error);
+  }
 }
 
 }  // namespace
@@ -86,7 +112,11 @@ void Builder::fill_block(Block& block, const Types& inputs, const Body& body) {
   ++depth_;
   Exprs arguments;
   for (const Type& type : inputs) arguments.push_back(use(&block.add_input(program_->with_fresh_symbols(type))));
-  block.set_outputs(map(body(arguments), [](const Expr& output) { return &*output; }));
+  try {
+    block.set_outputs(map(body(arguments), [](const Expr& output) { return &*output; }));
+  } catch (const Misfit& misfit) {  // the block may never run, so its op is not sure to fail
+    throw Error(misfit);
+  }
 }
 
 Op& Builder::add_op(const OpDef& def, const Operands& operands, const Attributes& attributes,
@@ -101,7 +131,7 @@ Op& Builder::add_op(const OpDef& def, const Operands& operands, const Attributes
       program_->clear_blocks(op);
       for (const Body& body : blocks) fill_block(op.add_block(), inputs, body);
     });
-    infer(*program_, op);
+    infer_or_misfit(*program_, op);
   } catch (...) {
     program_->erase(op);
     throw;

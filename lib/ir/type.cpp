@@ -59,7 +59,8 @@ DType Type::dtype() const {
 
 const Shape& Type::shape() const {
   if (!shape_)
-    throw NotKnown("needs the rank of a value whose rank is not known", "give the inputs' shapes with --input");
+    throw NotKnown("needs the rank of a value whose rank is not known",
+                   "if that follows from the sizes of the inputs, fix them all with --input");
   return *shape_;
 }
 

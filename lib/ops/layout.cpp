@@ -34,7 +34,12 @@ Shape joined_shape(const Op& op) {
 
 Types split_types(const Op& op) {
   expect_rank(op, "split_sizes", 1);
-  const Shape sizes = op.elements("split_sizes");
+  // A Split names each of its results, so it may have more of them than a list of unknown integers usually holds.
+  constexpr int64_t most_parts = 1 << 20;
+  const int64_t count = op.shape("split_sizes")[0].value();
+  const bool are_known = op.is_constant("split_sizes") || op.operand("split_sizes")->has_symbolic_elements();
+  require(count <= most_parts, "cannot split into more than {} parts", most_parts);
+  const Shape sizes = are_known ? op.elements("split_sizes") : unknown_shape(count);
   if (!op.type().has_rank()) return Types(sizes.size(), op.type());
   const Dim total = std::accumulate(sizes.begin(), sizes.end(), Dim(0));
   require(!surely_differ(total, op.shape()[op.axis()]), "the sizes {} do not add up to axis {} of {}", sizes, op.axis(),

@@ -40,12 +40,13 @@ OpDef::Decomposition by_each_bit(Expr (*combine)(const Expr& x, const Expr& y)) 
   };
 }
 
-/// 2 to the power of a shift, which wraps to 0 past the type's width.
+/// 2 to the power of a shift, which wraps to 0 past the type's width and below 0.
 Expr power_of_two(const Expr& shift) {
   const int bits = bit_width(shift.dtype());
   const Tensor powers =
       Tensor::vector(map(iota(0, bits + 1), [&](int64_t bit) { return bit < bits ? std::uint64_t{1} << bit : 0; }));
-  return gathered(shift.builder().constant(powers.cast(shift.dtype())), cast_to(minimum(shift, bits), DType::Int64), 0);
+  const Expr place = is_unsigned(shift.dtype()) ? minimum(shift, bits) : select(shift < 0, bits, minimum(shift, bits));
+  return gathered(shift.builder().constant(powers.cast(shift.dtype())), cast_to(place, DType::Int64), 0);
 }
 
 Tensor select_kernel(const Op& op) {

@@ -175,8 +175,28 @@ def others(bench: Bench, _: Sequence[str]) -> Iterator[Row]:
     yield "inspect heavy-5000", str(ours), "inspect on the example", str(theirs)
 
 
+def growth(bench: Bench, kinds: Sequence[str]) -> Iterator[Row]:
+    """Small models that could cost out of all proportion, at the size that is given and at ten times that."""
+    sizes = {"doubling": 3, "ranges": 150, "sines": 150, "dft": 20_000, "unique": 20_000, "inputs": 2000, "rnn": 30}
+    commands = {"dft": ["run"], "unique": ["verify"], "rnn": ["svg"]}
+    commands["inputs"] = ["inspect", "run", "program", "onnx", "pytorch", "paddle", "json", "mil", "dot"]
+    yield "model", "work", "size", "at that size", "at ten times"
+    for kind in kinds or sizes:
+        models = [bench.model("growth", f"{kind}-{sizes[kind] * times}") for times in (1, 10)]
+        for work in commands.get(kind, ["onnx", "program"]):
+            yield kind, work, str(sizes[kind]), *map(str, bench.compare(*(work_on(model, work) for model in models)))
+
+
+def work_on(model: Path, work: str) -> Command:
+    if work == "inspect":
+        return [GRAPHMILL, work, model]
+    if work == "run":
+        return [GRAPHMILL, work, model, "--inputs", model.with_name("inputs.npz"), "-o", "out.npz"]
+    return convert(model, "program", "--verify", "--precision", "float32") if work == "verify" else convert(model, work)
+
+
 SUITES: dict[str, Callable[[Bench, Sequence[str]], Iterator[Row]]] = {
-    suite.__name__: suite for suite in (weights, archives, peers, graphs, others)
+    suite.__name__: suite for suite in (weights, archives, peers, graphs, growth, others)
 }
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import microsoft_ops
+import outside_ops
 import special_ops
 from harness import assert_close, onnxruntime_outputs
 from single_node import SingleNode, f32, fed
@@ -17,7 +18,7 @@ HAVE_QUANTISED_WEIGHTS = {
     "MatMulNBits",
 }
 
-each_case = pytest.mark.parametrize("case", special_ops.CASES + microsoft_ops.CASES, ids=str)
+each_case = pytest.mark.parametrize("case", special_ops.CASES + microsoft_ops.CASES + outside_ops.CASES, ids=str)
 
 
 @each_case

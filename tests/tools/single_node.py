@@ -83,5 +83,6 @@ class SingleNode:
             ],
         )
         opsets = [helper.make_opsetid("", self.version), helper.make_opsetid("com.microsoft", 1)]
+        opsets += [helper.make_opsetid(domain, 4)] if domain == "ai.onnx.ml" else []
         onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), path)
         return path

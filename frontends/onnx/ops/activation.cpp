@@ -3,7 +3,6 @@
 #include "frontends/onnx/table.h"
 #include "ops/algebra.h"
 #include "ops/reduction.h"
-#include "ops/shaping.h"
 #include "support/text.h"
 
 namespace graphmill::from_onnx {
@@ -53,15 +52,6 @@ Expr shrink(Node& node) {
   return cast_to(ops::select(x < -limit, x + bias, ops::select(x > limit, x - bias, 0)), node.input(0).dtype());
 }
 
-Exprs dropout(Node& node) {
-  const auto is_zero = [&](std::size_t position) { return node.input(position)->scalar() == 0; };
-  require(!node.optional_input(2) || is_zero(2) || (node.optional_input(1) && is_zero(1)),
-          "may be in training mode; export the model in evaluation mode");
-  const Expr x = node.input(0);
-  if (!node.has_output(1)) return x;
-  return {x, ops::fill(ops::shape(x), Tensor::scalar(1, node.opset() < 10 ? x.dtype() : DType::Bool))};
-}
-
 }  // namespace
 
 void add_activation_importers(ImporterTable& table) {
@@ -81,7 +71,8 @@ void add_activation_importers(ImporterTable& table) {
   table.add("Gelu", gelu);
   table.add("Swish", swish);
   table.add("Shrink", shrink);
-  table.add("Dropout", dropout);
+  table.add("GeGLU", [](Node& node) { return gelu(node) * node.input(1); });
+  table.add("SwiGLU", [](Node& node) { return swish(node) * node.input(1); });
   table.add("Hardmax", along_axis(hardmax));
   table.add("Softmax", along_axis([](const Expr& x, int64_t axis) { return ops::softmax({x}, {{"axis", axis}}); }));
   table.add("LogSoftmax",

@@ -1,19 +1,39 @@
 #include "ops/control.h"
 
 #include "frontends/onnx/table.h"
+#include "ir/misfit.h"
 #include "ops/algebra.h"
 #include "ops/formulas/control.h"
 
 namespace graphmill::from_onnx {
 namespace {
 
+/// A branch that is sure to fail is left out, since every run that succeeds takes the other.
 Exprs branch(Node& node) {
   const Expr condition = node.input(0);
-  if (const auto known = condition->scalar()) return node.subgraph(*known != 0 ? "then_branch" : "else_branch", {});
-  const auto block = [&](const char* name) -> Builder::Body {
-    return [&node, name](const Exprs&) { return node.subgraph(name, {}); };
+  const auto name = [](bool outcome) { return outcome ? "then_branch" : "else_branch"; };
+  if (const auto known = node.outcome(condition)) return node.subgraph(name(*known), {});
+  const std::size_t notes = node.notes().size();
+  std::optional<std::pair<bool, std::string>> failure;
+  const auto block = [&](bool outcome) -> Builder::Body {
+    return [&, outcome](const Exprs&) {
+      try {
+        return node.subgraph(name(outcome), {});
+      } catch (const Misfit& misfit) {
+        failure = {outcome, misfit.what()};
+        throw;
+      }
+    };
   };
-  return node.builder().build_all(ops::cond, {condition}, {}, {block("then_branch"), block("else_branch")});
+  try {
+    return node.builder().build_all(ops::cond, {condition}, {}, {block(true), block(false)});
+  } catch (const Error&) {
+    if (!failure) throw;
+    const auto& [outcome, cause] = *failure;
+    node.notes().resize(notes);
+    node.note(fmt::format("always takes its {}, since the other cannot run at these sizes: {}", name(!outcome), cause));
+    return node.subgraph(name(!outcome), {});
+  }
 }
 
 Exprs loop(Node& node) {
@@ -22,7 +42,8 @@ Exprs loop(Node& node) {
   const auto as_declared = [&](const Expr& scalar, std::size_t position) {
     return declared[position].has_rank() && declared[position].rank() == 1 ? unsqueezed(scalar, {0}) : scalar;
   };
-  const auto body = [&](const Exprs& inputs) {
+  const auto body = [&, notes = node.notes().size()](const Exprs& inputs) {
+    node.notes().resize(notes);
     const Expr goes_on = node.builder().scalar(1, DType::Bool);  // or else this iteration would not run
     return node.subgraph("body", joined({as_declared(inputs[0], 0), as_declared(goes_on, 1)}, sublist(inputs, 1)));
   };

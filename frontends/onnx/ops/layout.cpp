@@ -18,6 +18,10 @@ Expr transpose(Node& node) {
 
 /// All are equal, but for the last, which may be shorter.
 Expr equal_parts(const Expr& x, int64_t axis, int64_t count) {
+  if (x.type().has_rank() && x.dim(axis).is_constant()) {
+    const int64_t each = ceil_div(x.dim(axis), count).value();
+    return x.builder().ints(joined(Ints(count - 1, each), {x.dim(axis).value() - each * (count - 1)}));
+  }
   const Expr size = gathered(ops::shape(x), Ints{axis}, 0);
   const Expr part = ops::floor_div(size + (count - 1), count);
   Exprs parts(count, part);
@@ -58,11 +62,13 @@ Expr pad(Node& node) {
                   {{"mode", mode == "edge" ? "replicate" : mode}});
 }
 
-Exprs depth_to_space(Node& node) {
-  const std::string mode = node.text("mode", "DCR");
-  require(mode == "DCR" || mode == "CRD", "the mode {} is unknown", quote(mode));
-  return node.build(mode == "DCR" ? ops::depth_to_space : ops::pixel_shuffle, node.inputs(),
-                    {{"block_size", node.integer("blocksize")}});
+Importer by_blocks(const OpDef& depth_last, const OpDef& depth_first) {
+  return [&](Node& node) {
+    const std::string mode = node.text("mode", "DCR");
+    require(mode == "DCR" || mode == "CRD", "the mode {} is unknown", quote(mode));
+    return node.build(mode == "DCR" ? depth_last : depth_first, node.inputs(),
+                      {{"block_size", node.integer("blocksize")}});
+  };
 }
 
 }  // namespace
@@ -76,10 +82,8 @@ void add_layout_importers(ImporterTable& table) {
   table.add("Split", split);
   table.add("Slice", slice);
   table.add("Pad", pad);
-  table.add("DepthToSpace", depth_to_space);
-  table.add("SpaceToDepth", [](Node& node) {
-    return node.build(ops::space_to_depth, node.inputs(), {{"block_size", node.integer("blocksize")}});
-  });
+  table.add("DepthToSpace", by_blocks(ops::depth_to_space, ops::pixel_shuffle));
+  table.add("SpaceToDepth", by_blocks(ops::space_to_depth, ops::pixel_unshuffle));
 }
 
 }  // namespace graphmill::from_onnx

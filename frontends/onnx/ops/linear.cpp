@@ -1,6 +1,7 @@
 #include "ops/linear.h"
 
 #include "frontends/onnx/table.h"
+#include "ir/misfit.h"
 #include "ops/algebra.h"
 #include "ops/determinant.h"
 #include "ops/einsum.h"
@@ -17,13 +18,15 @@ Expr times(const Expr& x, double factor) {
 Expr gemm(Node& node) {
   const Expr a = node.input(0);
   const Expr b = node.input(1);
-  for (const Expr& x : {a, b}) require(!x.type().has_rank() || x.rank() == 2, "takes matrices, not {}", x.type());
+  for (const Expr& x : node.opset() < 29 ? Exprs{a, b} : Exprs(b)) {
+    if (x.type().has_rank() && x.rank() != 2) throw Misfit(Error(fmt::format("takes matrices, not {}", x.type())));
+  }
+  const bool turns_a = node.flag("transA") && (node.opset() < 29 || a.rank() > 1);
   const double alpha = node.real("alpha", 1);
   const double beta = node.real("beta", 1);
   const Expr c = beta == 0 ? Expr() : times(node.optional_input(2), beta);
-  if (node.flag("transA") || alpha != 1 || !(node.flag("transB") || b->constant())) {
-    const Expr product =
-        ops::matmul({a, b}, {{"transpose_x", node.flag("transA")}, {"transpose_y", node.flag("transB")}});
+  if (turns_a || alpha != 1 || !(node.flag("transB") || b->constant())) {
+    const Expr product = ops::matmul({a, b}, {{"transpose_x", turns_a}, {"transpose_y", node.flag("transB")}});
     return affine(times(product, alpha), {}, c);
   }
   const Expr weight = node.flag("transB") ? b : transposed(b, {1, 0});

@@ -5,6 +5,7 @@
 #include "ops/indexing.h"
 #include "ops/layout.h"
 #include "ops/linear.h"
+#include "ops/quantisation.h"
 #include "ops/reduction.h"
 
 // onnxruntime's attention ops, as its CPU kernels compute them.
@@ -28,9 +29,9 @@ Expr unpadded_keys(const Expr& mask, const Attention& attention) {
 }
 
 /// The rest of Attention and MultiHeadAttention. Padding is only made unlikely, so a row with nothing else is defined.
-Expr attended(const Node& node, Attention& attention, const Expr& mask, const Expr& past) {
+Expr attended(const Node& node, Attention& attention, const Expr& mask, const Expr& past, const Expr& bias) {
   attention.scale = node.real("scale", 0);
-  attention.add_bias(node.optional_input(5));
+  attention.add_bias(bias);
   if (mask) {
     const Expr penalty = node.builder().scalar(node.real("mask_filter_value", -10000), attention.query.dtype());
     attention.add_bias(ops::select(unpadded_keys(mask, attention), 0, penalty));
@@ -39,19 +40,30 @@ Expr attended(const Node& node, Attention& attention, const Expr& mask, const Ex
   return merged_heads(attention.result());
 }
 
-Exprs attention(Node& node) {
+/// `all` has the query, the key and the value side by side.
+Exprs packed_attention(const Node& node, const Expr& all, const Expr& mask, const Expr& past, const Expr& bias) {
   require(!node.flag("past_present_share_buffer") && !node.flag("do_rotary"),
           "past_present_share_buffer and do_rotary are not supported; export the model for the CPU");
-  const Expr all = affine(ops::matmul(node.input(0), node.input(1)), {}, node.optional_input(2));
   const Ints sizes = node.ints("qkv_hidden_sizes");
   require(sizes.empty() || sizes.size() == 3, "qkv_hidden_sizes must have 3 entries");
   const Exprs parts = map(sizes.empty() ? chunks(all, -1, 3) : ops::split.all({all, sizes}, {{"axis", -1}}),
                           [&](const Expr& part) { return split_heads(part, node.integer("num_heads")); });
-  const Expr past = node.optional_input(4);
   const auto cached = [&](int64_t i) { return appended(past ? gathered(past, i, 0) : past, parts[i + 1]); };
   Attention attention{parts[0], cached(0), cached(1)};
-  return {attended(node, attention, node.optional_input(3), past),
+  return {attended(node, attention, mask, past, bias),
           node.has_output(1) ? stacked({attention.key, attention.value}, 0) : Expr()};
+}
+
+Exprs attention(Node& node) {
+  const Expr all = affine(ops::matmul(node.input(0), node.input(1)), {}, node.optional_input(2));
+  return packed_attention(node, all, node.optional_input(3), node.optional_input(4), node.optional_input(5));
+}
+
+Exprs quantised_attention(Node& node) {
+  const Expr x = ops::dequantize(node.input(0), node.input(3), node.optional_input(6));
+  const Expr weight = ops::dequantize({node.input(1), node.input(4), node.optional_input(7)}, {{"axis", 1}});
+  return packed_attention(node, ops::matmul(x, weight) + node.input(2), node.optional_input(5), node.optional_input(8),
+                          {});
 }
 
 /// The query, the key and the value of a MultiHeadAttention, from any of the ways in which they may be packed.
@@ -81,7 +93,8 @@ Exprs multi_head_attention(Node& node) {
   const Exprs parts = projections(node);
   const Expr past = node.optional_input(6);
   Attention attention{parts[0], appended(past, parts[1]), appended(node.optional_input(7), parts[2])};
-  return {attended(node, attention, node.optional_input(4), past), attention.key, attention.value};
+  return {attended(node, attention, node.optional_input(4), past, node.optional_input(5)), attention.key,
+          attention.value};
 }
 
 /// The cache of a GroupQueryAttention. Each sequence has `filled` slots of the past, then the new ones, then zeros.
@@ -162,6 +175,7 @@ Expr rotary_embedding(Node& node) {
 
 void add_microsoft_attention_importers(ImporterTable& table) {
   table.add("com.microsoft.Attention", attention);
+  table.add("com.microsoft.QAttention", quantised_attention);
   table.add("com.microsoft.MultiHeadAttention", multi_head_attention);
   table.add("com.microsoft.GroupQueryAttention", group_query_attention);
   table.add("com.microsoft.RotaryEmbedding", rotary_embedding);

@@ -41,13 +41,17 @@ Exprs batch_normalisation(Node& node) {
   };
   if (!node.flag("training_mode") && !node.has_output(1)) return typed_like(normalised(mean, variance), node.input(0));
 
+  // Before opset 14 there are two more outputs, on whose meaning runtimes disagree.
   const Ints axes = joined({0}, iota(2, x.rank()));
   const Moments batch(x, axes);
   const auto running = [&](const Expr& old, const Expr& now) {
     return typed_like(old * momentum + squeezed(now, axes) * (1 - momentum), node.input(3));
   };
   return {typed_like(normalised(squeezed(batch.mean, axes), squeezed(batch.variance, axes)), node.input(0)),
-          running(mean, batch.mean), running(variance, batch.variance)};
+          running(mean, batch.mean),
+          running(variance, batch.variance),
+          {},
+          {}};
 }
 
 /// ONNX lets `gamma` and `beta` broadcast, and be of another type than `x`.
@@ -95,9 +99,13 @@ Expr lp_normalisation(Node& node) {
 }
 
 Exprs mean_variance_normalisation(Node& node) {
-  if (node.opset() < 9) return {};
-  const Moments moments(node.input(0), node.has("axes") ? node.ints("axes") : Ints{0, 2, 3});
-  return (node.input(0) - moments.mean) / (ops::sqrt(moments.variance) + 1e-9);
+  Ints axes = node.has("axes") ? node.ints("axes") : Ints{0, 2, 3};
+  if (node.opset() < 9 && node.flag("across_channels")) axes = iota(0, 4);
+  const bool widens = node.opset() >= 29 && bit_width(node.input(0).dtype()) < 32;
+  const Expr x = widens ? cast_to(node.input(0), DType::Float32) : node.input(0);
+  const Moments moments(x, axes.empty() ? iota(0, x.rank()) : axes);
+  if (!node.flag("normalize_variance", true)) return x - moments.mean;
+  return typed_like((x - moments.mean) / (ops::sqrt(moments.variance) + node.real("epsilon", 1e-9)), node.input(0));
 }
 
 Expr local_response_normalisation(Node& node) {

@@ -2,6 +2,7 @@
 
 #include "frontends/onnx/table.h"
 #include "ops/activation.h"
+#include "ops/control.h"
 #include "ops/coordinates.h"
 #include "ops/reduction.h"
 #include "ops/shaping.h"
@@ -42,6 +43,25 @@ Expr multinomial(Node& node) {
                  node.dtype("dtype", DType::Int32));
 }
 
+Exprs dropout(Node& node) {
+  const Expr x = node.input(0);
+  const Expr ratio = node.optional_input(1);
+  const Expr is_training = node.optional_input(2);
+  const auto keep_all = [&](const Exprs&) -> Exprs {
+    if (!node.has_output(1)) return x;
+    return {x, ops::fill(ops::shape(x), Tensor::scalar(1, node.opset() < 10 ? x.dtype() : DType::Bool))};
+  };
+  if (!is_training || is_training->scalar() == 0 || (ratio && ratio->scalar() == 0)) return keep_all({});
+  require(!is_training->constant(), "is in training mode; export the model in evaluation mode");
+  const auto drop_some = [&](const Exprs&) -> Exprs {
+    const Expr share = ratio ? scalar_as(ratio, DType::Float32) : node.builder().scalar(0.5, DType::Float32);
+    const Expr is_kept = noise(node, ops::random_uniform, ops::shape(x), DType::Float32) >= share;
+    const Expr y = ops::select(is_kept, x / cast_to(1 - share, x.dtype()), 0);
+    return node.has_output(1) ? Exprs{y, is_kept} : y;
+  };
+  return node.builder().build_all(ops::cond, {is_training}, {}, {drop_some, keep_all});
+}
+
 }  // namespace
 
 void add_random_importers(ImporterTable& table) {
@@ -54,6 +74,7 @@ void add_random_importers(ImporterTable& table) {
               }));
   }
   table.add("Bernoulli", bernoulli);
+  table.add("Dropout", dropout);
   table.add("Multinomial", multinomial);
 }
 

@@ -58,7 +58,24 @@ Importer with_axes(const OpDef& def) {
   };
 }
 
+/// Without axes, it drops those of size 1. Which those are may have been assumed: see Forks.
+Exprs squeeze(Node& node) {
+  const Expr x = node.input(0);
+  const auto is_settled = [](const Dim& size) { return size == 1 || surely_differ(size, 1); };
+  if (node.input_or_attribute(1, "axes") || !x.type().has_rank() || std::ranges::all_of(x.shape(), is_settled))
+    return with_axes(ops::squeeze)(node);
+  Ints axes;
+  for (const int64_t axis : iota(0, x.rank())) {
+    const std::optional<bool> goes = node.outcome(is_single(x, axis));
+    if (!goes) return ops::squeeze(x);
+    if (*goes) axes.push_back(axis);
+  }
+  return squeezed(x, axes);
+}
+
 }  // namespace
+
+Expr is_single(const Expr& x, int64_t axis) { return ops::equal(gathered(ops::shape(x), axis, 0), 1); }
 
 void add_shaping_importers(ImporterTable& table) {
   table.add("Constant", constant);
@@ -71,7 +88,7 @@ void add_shaping_importers(ImporterTable& table) {
   table.add("Size", [](Node& node) { return reduced(ops::reduce_prod, ops::shape(node.input(0)), {0}, false); });
   table.add("Reshape", reshape);
   table.add("Flatten", flatten);
-  table.add("Squeeze", with_axes(ops::squeeze));
+  table.add("Squeeze", squeeze);
   table.add("Unsqueeze", with_axes(ops::expand_dims));
   table.direct("Expand", ops::broadcast_to);
   table.direct("Tile", ops::tile);

@@ -39,6 +39,11 @@ Importer cosine_window(Reals weights) {
   };
 }
 
+Exprs hamming_window(Node& node) {
+  if (node.opset() < 29) return cosine_window({25.0 / 46, -21.0 / 46})(node);
+  return cosine_window({node.real("alpha", 0.54), -node.real("beta", 0.46)})(node);
+}
+
 Expr mel_weight_matrix(Node& node) {
   return cast_to(formulas::mel_filters(node.input(0), node.input(1), node.input(2), node.input(3), node.input(4)),
                  output_type(node));
@@ -50,7 +55,7 @@ void add_signal_importers(ImporterTable& table) {
   table.add("DFT", dft);
   table.add("STFT", stft);
   table.add("HannWindow", cosine_window({0.5, -0.5}));
-  table.add("HammingWindow", cosine_window({25.0 / 46, -21.0 / 46}));
+  table.add("HammingWindow", hamming_window);
   table.add("BlackmanWindow", cosine_window({0.42, -0.5, 0.08}));
   table.add("MelWeightMatrix", mel_weight_matrix);
 }

@@ -19,7 +19,23 @@ constexpr Version versions[] = {
 #include "onnx_versions.inc"
 };
 
+/// The definitions that are too new for the library, of ops that have no importer.
+constexpr Version later_versions[] = {
+    {"CausalConvWithState", 29, nullptr},
+    {"DequantizePacked", 29, nullptr},
+    {"Expm1", 29, nullptr},
+    {"GroupedMatMul", 29, nullptr},
+    {"LinearAttention", 29, nullptr},
+    {"Log1p", 29, nullptr},
+    {"LogCumSumExp", 29, nullptr},
+    {"Pack", 29, nullptr},
+    {"Unpack", 29, nullptr},
+};
+
 const Version* version_of(std::string_view op, std::int64_t opset) {
+  for (const Version& version : later_versions) {
+    if (version.op == op && version.since <= opset) return &version;
+  }
   for (const Version& version : std::ranges::equal_range(versions, op, {}, &Version::op) | std::views::reverse) {
     if (version.since <= opset) return &version;
   }
@@ -35,7 +51,7 @@ std::optional<std::int64_t> onnx_op_version(std::string_view op, std::int64_t op
 
 const onnx::OpSchema* OnnxSchemas::find(std::string_view op, std::int64_t opset) {
   const Version* version = version_of(op, opset);
-  if (!version) return nullptr;
+  if (!version || !version->make) return nullptr;
   if (!made_.contains(version)) {
     auto schema = std::make_shared<onnx::OpSchema>(version->make());
     schema->Finalize();

@@ -19,7 +19,7 @@ std::optional<std::int64_t> onnx_op_version(std::string_view op, std::int64_t op
 /// than the whole conversion of a small model.
 class OnnxSchemas {
  public:
-  /// Null if the opset has no such op.
+  /// Null if the opset has no such op, or the library does not have that definition.
   const onnx::OpSchema* find(std::string_view op, std::int64_t opset);
 
  private:

@@ -21,6 +21,7 @@ void convert_reshape(MilCall& call) {
   call.pass("x");
   const Shape& sizes = call->result().shape();
   if (sizes.empty()) {
+    object_unless(is_fixed(call->shape()), "Core ML does not squeeze a flexible axis");
     call.type = call->rank() == 0 ? "" : "squeeze";
     return call.set("axes", iota(0, call->rank()));
   }
@@ -31,7 +32,13 @@ void convert_reshape(MilCall& call) {
   call.pass("shape");
 }
 
+Expr scalar_by_vector(Rewriter& op) {
+  return op->result().rank() == 0 && !op->type().is_fixed() ? squeezed(reshaped(op["x"], {1}), {0}) : Expr();
+}
+
 void convert_axes(MilCall& call) {
+  object_unless(!call->is(ops::squeeze) || !call->has("axes") || is_fixed(picked(call->shape(), call->axes())),
+                "Core ML does not squeeze a flexible axis");
   object_unless(call->rank() != call->result().rank(), "Core ML needs at least one axis");
   call.need_rank(1);
   call.pass("x");
@@ -100,6 +107,7 @@ void add_layout_converters(MilConverters& converters) {
   LoweringTable& lowerings = converters.lowerings;
   lowerings.add({ops::transpose, ops::tile}, [](Rewriter& op) { return op->rank() == 0 ? op["x"] : Expr(); });
   lowerings.add_if({ops::reshape}, copies_across_ranks, reshape_to_explicit_shape);
+  lowerings.add({ops::reshape}, scalar_by_vector);
   lowerings.add({ops::range_1d}, range_of_scalars);
   lowerings.add({ops::random_uniform, ops::random_normal}, random_scalar_by_vector);
 }
