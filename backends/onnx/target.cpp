@@ -89,8 +89,7 @@ void Target::expect_same_meaning(const Op& op, int64_t source_opset) const {
 }
 
 Objection Target::objection(const Op& op) const {
-  if (!exporters_.find(op.def()) && op.def().decompose && !op.def().is_debug)
-    return "ONNX has no equivalent";
+  if (!exporters_.find(op.def()) && op.def().decompose && !op.def().is_debug) return "ONNX has no equivalent";
   Objection cause = objection(op, opset_);
   if (cause.empty() || !objection(op, newest_onnx_opset).empty()) return cause;
   int64_t needed = opset_ + 1;

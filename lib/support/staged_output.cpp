@@ -67,6 +67,11 @@ void copy_permissions(const Path& old, const Path& staged) {
   permissions(staged, (before.permissions() & fs::perms::all) | needed, ignored);
 }
 
+Path as_file(const Path& path) {
+  if (is_directory(path)) fail_usage("cannot write {}: it is a folder; give the path of a file", path.string());
+  return path;
+}
+
 struct Move {
   Path from;
   Path to;
@@ -163,11 +168,6 @@ void StagedOutput::abandon(const Path& destination) {
     rename(stage, doomed, error);
     if (!error) discard(doomed);
   }
-}
-
-static const Path& as_file(const Path& path) {
-  if (is_directory(path)) fail_usage("cannot write {}: it is a folder; give the path of a file", path.string());
-  return path;
 }
 
 void check_writable(const Path& file) { const StagedOutput trial(as_file(file)); }

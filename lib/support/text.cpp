@@ -106,7 +106,8 @@ std::size_t utf8_length(std::string_view text) {
   if (text.empty()) return 0;
   if (absl::ascii_isascii(text[0])) return 1;
   const std::size_t length = std::countl_one(static_cast<unsigned char>(text[0]));
-  return length <= text.size() && simdutf::validate_utf8(text.data(), length) ? length : 0;
+  const std::string_view character = text.substr(0, length);
+  return character.size() == length && simdutf::validate_utf8(character.data(), character.size()) ? length : 0;
 }
 
 std::string well_formed(std::string_view text) {

@@ -101,11 +101,9 @@ void add_recurrent_converters(MilConverters& converters) {
 
   const Target target = converters.target();
   converters.lowerings.add({ops::rnn}, as_native({&native::rnn, {"activation"}}, target));
-  converters.lowerings.add({ops::gru},
-                           as_native({&native::gru, {"recurrent_activation", "activation"}}, target));
+  converters.lowerings.add({ops::gru}, as_native({&native::gru, {"recurrent_activation", "activation"}}, target));
   converters.lowerings.add(
-      {ops::lstm},
-      as_native({&native::lstm, {"recurrent_activation", "cell_activation", "activation"}}, target));
+      {ops::lstm}, as_native({&native::lstm, {"recurrent_activation", "cell_activation", "activation"}}, target));
 }
 
 }  // namespace graphmill::to_coreml
