@@ -124,7 +124,9 @@ Rules rules() {
       {&ops::max_pool, plain_pool("max")},
       {&ops::avg_pool, plain_pool("avg")},
       {&ops::layer_norm, plain_layer_norm},
-      {&ops::resize, interpolation},
+      // Paddle has no nearest neighbours along a single axis.
+      {&ops::resize,
+       [](RuleContext& op) { return op->rank() == 3 && op->text("mode") == "nearest" ? "" : interpolation(op); }},
       {&ops::rnn, recurrent},
       {&ops::gru, recurrent},
       {&ops::lstm, recurrent},

@@ -65,6 +65,7 @@ Rules elementwise_rules() {
       {&ops::bitcast,
        [](RuleContext& op) { return op("{x}.view({})", {op.emitter().framework().dtype(op->result().dtype())}); }},
       {&ops::neg, "-{x}"},
+      {&ops::sign, [](RuleContext& op) { return op(is_float(op->dtype()) ? "sign_or_nan({x})" : "{lib}.sign({x})"); }},
       {&ops::inverse, "1 / {x}"},
       {&ops::is_nan, "{lib}.isnan({x})"},
       {&ops::is_inf, "{lib}.isinf({x})"},
@@ -107,9 +108,9 @@ Rules elementwise_rules() {
       {&ops::dequantize, [](RuleContext& op) { return quantisation(op, "dequantize", op->result().dtype()); }},
   };
   for (const OpDef* def :
-       {&ops::abs,  &ops::sign, &ops::square, &ops::floor, &ops::ceil,  &ops::round, &ops::sqrt, &ops::rsqrt,
-        &ops::exp,  &ops::log,  &ops::erf,    &ops::sin,   &ops::cos,   &ops::tan,   &ops::asin, &ops::acos,
-        &ops::atan, &ops::sinh, &ops::cosh,   &ops::tanh,  &ops::asinh, &ops::acosh, &ops::atanh})
+       {&ops::abs,  &ops::square, &ops::floor, &ops::ceil,  &ops::round, &ops::sqrt, &ops::rsqrt, &ops::exp,
+        &ops::log,  &ops::erf,    &ops::sin,   &ops::cos,   &ops::tan,   &ops::asin, &ops::acos,  &ops::atan,
+        &ops::sinh, &ops::cosh,   &ops::tanh,  &ops::asinh, &ops::acosh, &ops::atanh})
     rules.emplace(def, [](RuleContext& op) { return op("{lib}.{}({x})", {op->name()}); });
   for (const OpDef* def : {&ops::relu, &ops::relu6, &ops::silu, &ops::softplus, &ops::softsign, &ops::mish})
     rules.emplace(def, [](RuleContext& op) { return op("F.{}({x})", {op->name()}); });

@@ -14,6 +14,11 @@ def with_sizes_of(x, shape):
     """A 0 in the shape stands for the size that x has on that axis."""
     return [size or x.shape[axis] for axis, size in enumerate(shape)]
 )"},
+      {"sign_or_nan", R"(
+def sign_or_nan(x):
+    """NaN stays NaN."""
+    return {lib}.where({lib}.isnan(x), x, {lib}.sign(x))
+)"},
       {"unsqueeze", R"(
 def unsqueeze(x, axes):
     for axis in sorted(axis % (x.ndim + len(axes)) for axis in axes):

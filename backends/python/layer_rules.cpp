@@ -122,12 +122,18 @@ Code batch_norm(RuleContext& op) {
                        {{op->operand("mean"), op("{running_mean}"), "running_mean"},
                         {op->operand("variance"), op("{running_var}"), "running_var"}});
   }
-  return applied(op, layer,
-                 [&] { return op("F.batch_norm({x}, {mean}, {variance}, {gamma}, {beta}, {})", {epsilon(op)}); });
+  // The statistics may be parameters of another layer, and PyTorch takes none that has a gradient.
+  return applied(op, layer, [&] {
+    return op("F.batch_norm({x}, {mean}.detach(), {variance}.detach(), {gamma}, {beta}, {})", {epsilon(op)});
+  });
 }
 
 Code instance_norm(RuleContext& op) {
-  if (op->rank() < 3 || op->rank() > 5 || product(sublist(op->shape(), 2)) == 1) return "";
+  if (op->rank() < 3 || op->rank() > 5) return "";
+  // PyTorch refuses a plane of one element. A layer that came from a module has never had one.
+  const Dim plane = product(sublist(op->shape(), 2));
+  const bool was_layer = op->has("gamma") && is_module_weight(*op->operand("gamma"));
+  if (plane == 1 || (!was_layer && !surely_at_most(2, plane))) return "";
   const Code type = op("nn.InstanceNorm{}{d}", {std::to_string(op->rank() - 2)});
   const Code layer =
       has_weights(*op) ? norm_layer(op, type, {channels(*op), op("{affine}")}, op("{instance_scale}")) : "";
