@@ -1,6 +1,7 @@
 // Shapes, slices, indices, reductions and lists.
 
 #include "backends/python/rules.h"
+#include "lower/shapes.h"
 #include "ops/determinant.h"
 #include "ops/indexing.h"
 #include "ops/layout.h"
@@ -27,10 +28,9 @@ Code reshape(RuleContext& op) {
   }
   const Shape given = op->elements("shape");
   Codes sizes = op.numbers("shape");
-  for (int64_t axis = 0; op->flag("copy_zeros") && axis < std::ssize(sizes); ++axis) {
-    if (given[axis] == 0) sizes[axis] = op.size(axis);
-    if (given[axis].is_unknown() && (!op->type().has_rank() || axis < op->rank()))
-      sizes[axis] = fill("{} or {}", {sizes[axis], op.size(axis)});
+  for (const int64_t axis : iota(0, std::ssize(sizes))) {
+    if (lowering::may_copy_size(*op, axis))
+      sizes[axis] = given[axis] == 0 ? op.size(axis) : fill("{} or {}", {sizes[axis], op.size(axis)});
   }
   return sizes.empty() ? op("{x}.reshape([])") : op("{x}.reshape({})", {op.use("sizes", {listed(sizes)})});
 }
@@ -151,7 +151,6 @@ Rule position_of(const char* method) {
 }
 
 Code scan(RuleContext& op) {
-  if (op->flag("exclusive") && op->is_constant("axis")) return "";
   Code x = op["x"];
   if (op->flag("reverse")) x = op("{}.flip([{#axis}])", {x});
   if (op->flag("exclusive")) x = op("shifted({}, {#axis}, {})", {x, op->is(ops::cumsum) ? "0" : "1"});

@@ -13,6 +13,13 @@ Expr bound(Builder& builder, bool is_given, const Expr& bounds, int64_t axis, in
   return is_given ? sliced(cast_to(bounds, DType::Int64), 0, axis, axis + 1) : builder.ints({open});
 }
 
+/// A backward slice from before the front is empty, whereas `slice_by_index` would start it at the front.
+Expr backward_end(const Expr& x, int64_t axis, const Expr& begin, const Expr& end) {
+  const Dim size = x.type().has_rank() ? x.dim(axis) : Dim::unknown();
+  if (surely_at_most(-1, begin->elements()[0]) || surely_at_most(-size, begin->elements()[0])) return end;
+  return ops::select(begin < -sliced(ops::shape(x), 0, axis, axis + 1), 0, end);
+}
+
 /// Applies the subscripts that are slices, all in one op.
 Expr slices_of(const Expr& x, const Subscripts& subscripts) {
   Ints axes;
@@ -26,6 +33,7 @@ Expr slices_of(const Expr& x, const Subscripts& subscripts) {
     steps.push_back(step);
     begins.push_back(bound(x.builder(), has_begin, subscripts.begins, axis, step > 0 ? 0 : -1));
     ends.push_back(bound(x.builder(), has_end, subscripts.ends, axis, step > 0 ? to_the_end : -to_the_end));
+    if (step < 0) ends.back() = backward_end(x, axis, begins.back(), ends.back());
   }
   return axes.empty() ? x : ops::slice_by_index(x, concatenated(begins, 0), concatenated(ends, 0), axes, steps);
 }

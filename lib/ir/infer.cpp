@@ -67,6 +67,37 @@ Shape moved_elements(const Op& op, std::size_t result) {
   return picked(pool, compute(op.def(), operands, op.attributes())[result].values<int64_t>());
 }
 
+/// The magnitude that a formula may reach. Without bounds, any size may be near the end of int32 and every sum wrap,
+/// so then a size, and a product of different ones, is taken to stay below that of a large tensor.
+double reach_of(const Dim& formula) {
+  constexpr double large = 1 << 24;
+  bool is_open = false;
+  formula.substitute([&](const Symbol& symbol) {
+    is_open |= !symbol.is_bounded();
+    return Dim(symbol);
+  });
+  const auto magnitude = [](const Dim::Bounds& bounds) { return std::max(-bounds.min, bounds.max); };
+  if (!is_open) return magnitude(formula.bounds());
+  double total = std::abs(static_cast<double>(formula.offset()));
+  for (const auto& [coefficient, factors] : formula.terms()) {
+    double sizes = 1;
+    double repeats = 1;
+    for (std::size_t i = 0; i < factors.size(); ++i) {
+      const bool is_repeat = i > 0 && factors[i]->text == factors[i - 1]->text;
+      (is_repeat ? repeats : sizes) *= magnitude(factors[i]->bounds);
+    }
+    total += std::abs(static_cast<double>(coefficient)) * std::min(sizes, large) * repeats;
+  }
+  return total;
+}
+
+/// Whether an integer of this type may hold something else than its formula says.
+bool may_wrap(const Dim& formula, DType dtype) {
+  const auto [low, high] = formula.bounds();
+  if (low >= lowest(dtype) && high <= highest(dtype)) return false;
+  return bit_width(dtype) < 32 || is_unsigned(dtype) || formula.is_constant() || reach_of(formula) > highest(dtype);
+}
+
 std::optional<Shape> symbolic_elements(const Op& op, std::size_t result, const Type& type) {
   const OpDef& def = op.def();
   if (!(def.elements || (def.moves_data && def.kernel)) || !is_short_integers(type) || has_constant_operands(op)) {
@@ -74,10 +105,8 @@ std::optional<Shape> symbolic_elements(const Op& op, std::size_t result, const T
   }
   try {
     Shape elements = def.elements ? def.elements(op) : moved_elements(op, result);
-    for (Dim& element : elements) {  // it would have wrapped
-      const auto [low, high] = element.bounds();
-      const bool narrow = bit_width(type.dtype()) < 32 || is_unsigned(type.dtype()) || element.is_constant();
-      if (narrow && (low < lowest(type.dtype()) || high > highest(type.dtype()))) element = Dim::unknown();
+    for (Dim& element : elements) {
+      if (may_wrap(element, type.dtype())) element = Dim::unknown();
     }
     if (!std::ranges::all_of(elements, &Dim::is_unknown)) return elements;
   } catch (const NotKnown&) {  // NOLINT(bugprone-empty-catch): then nothing is known of them
@@ -164,7 +193,11 @@ Type sharpened(const Type& now, const Type& before) {
   };
   return {now.dtype(), map(iota(0, now.rank()), [&](int64_t axis) {
             const Dim old = lasting(before.dim(axis));
-            return worth(old) > worth(now.dim(axis)) ? old : now.dim(axis);
+            const Dim& fresh = now.dim(axis);
+            // Of two formulas for one size, the shorter leaves more room for those that build on it.
+            const bool is_shorter = !fresh.is_constant() && old.is_global() && old != fresh &&
+                                    format_as(old).size() < format_as(fresh).size();
+            return worth(old) > worth(fresh) || is_shorter ? old : fresh;
           })};
 }
 

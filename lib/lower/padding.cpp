@@ -1,20 +1,10 @@
 #include "lower/padding.h"
 
-#include "lower/non_negative.h"
 #include "ops/algebra.h"
 #include "ops/layout.h"
 #include "ops/shaping.h"
 
 namespace graphmill::lowering {
-
-Exprs crop_then_pad(Rewriter& op) {
-  if (op->is_constant("pad") || is_non_negative(*op["pad"])) return {};
-  const Expr amounts = cast_to(op["pad"], DType::Int64);
-  const Expr cuts = ops::minimum(amounts, 0);
-  const Expr kept = ops::slice_by_index(op["x"], -sliced(cuts, 0, 0, to_the_end, 2),
-                                        ops::shape(op["x"]) + sliced(cuts, 0, 1, to_the_end, 2));
-  return op.rebuild({{"x", kept}, {"pad", ops::maximum(amounts, 0)}});
-}
 
 Exprs pad_by_gathers(Rewriter& op) {
   if (op->text("mode") != "constant" || op->is_constant("pad")) return {};

@@ -5,6 +5,12 @@
 
 namespace graphmill::lowering {
 
+bool may_copy_size(const Op& op, int64_t axis) {
+  if (!op.flag("copy_zeros") || (op.type().has_rank() && axis >= op.rank())) return false;
+  const Dim asked = op.elements("shape")[axis];
+  return asked == 0 || (!surely_differ(asked, 0) && asked != op.result().shape()[axis]);
+}
+
 Expr explicit_shape(Rewriter& op) {
   if (!op->flag("copy_zeros")) return op["shape"];
   const Expr asked = cast_to(op["shape"], DType::Int64);
@@ -12,7 +18,7 @@ Expr explicit_shape(Rewriter& op) {
   Exprs entries;
   for (const int64_t axis : iota(0, std::ssize(sizes))) {
     const Expr entry = sliced(asked, 0, axis, axis + 1);
-    const bool may_copy = axis < op->rank() && (sizes[axis] == 0 || sizes[axis].is_unknown());
+    const bool may_copy = may_copy_size(*op, axis);
     const Expr own = may_copy ? shape_value(op, {op->shape()[axis]}) : Expr();
     entries.push_back(!may_copy ? entry : sizes[axis] == 0 ? own : ops::select(ops::equal(entry, 0), own, entry));
   }

@@ -5,6 +5,8 @@
 // Ops that take a shape or make a tensor of one.
 namespace graphmill::lowering {
 
+/// Whether a `reshape` may take the size of this axis from its data.
+bool may_copy_size(const Op& op, int64_t axis);
 /// The `shape` operand of a `reshape`, with each size that it copies from the data spelled out.
 Expr explicit_shape(Rewriter& op);
 /// A `reshape` without `copy_zeros`.

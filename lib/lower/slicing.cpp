@@ -5,6 +5,30 @@
 #include "ops/shaping.h"
 
 namespace graphmill::lowering {
+namespace {
+
+/// The bounds for one axis, as vectors of one element.
+struct Cut {
+  int64_t axis;
+  Expr begin;
+  Expr end;
+};
+
+/// Slices one axis at a time, with `special` for those of `axes`.
+Exprs slice_each_axis(Rewriter& op, const Ints& axes, const std::function<Expr(const Expr&, const Cut&)>& special) {
+  if (axes.empty()) return {};
+  Expr x = op["x"];
+  for (int64_t i = 0; const int64_t axis : sliced_axes(*op)) {
+    const auto entry = [&, at = i++](std::string_view name) {
+      return op[name] ? sliced(op[name], 0, at, at + 1) : Expr();
+    };
+    x = contains(axes, axis) ? special(x, {axis, entry("begin"), entry("end")})
+                             : ops::slice_by_index(x, entry("begin"), entry("end"), Ints{axis}, entry("stride"));
+  }
+  return x;
+}
+
+}  // namespace
 
 Ints sliced_axes(const Op& op) {
   return normal_axes(op.has("axes") ? op.ints("axes") : iota(0, std::ssize(op.elements("begin"))), op.rank());
@@ -27,23 +51,31 @@ Exprs slice_every_axis(Rewriter& op) {
 }
 
 Exprs slice_by_gathers(Rewriter& op, const Ints& axes) {
-  if (axes.empty()) return {};
-  Expr x = op["x"];
-  for (int64_t i = 0; const int64_t axis : sliced_axes(*op)) {
-    const auto entry = [&, at = i++](std::string_view name) {
-      return op[name] ? sliced(op[name], 0, at, at + 1) : Expr();
+  return slice_each_axis(op, axes, [&](const Expr& x, const Cut& cut) {
+    const Expr size = size_value(op, x.dim(cut.axis));
+    const auto from_front = [&](const Expr& bound) {
+      constexpr int64_t far = int64_t{1} << 30;  // the end of an open slice must leave room for a size
+      return wrapped(ops::clip(squeezed(cast_to(bound, DType::Int64), {0}), -far, far), x.dim(cut.axis));
     };
-    const auto [first, count, step] = ops::slice_ranges(*op)[axis];
-    if (!contains(axes, axis)) {
-      x = ops::slice_by_index(x, entry("begin"), entry("end"), Ints{axis}, entry("stride"));
-    } else if (x.dim(axis) == 1) {
-      const Expr is_taken = step.value() > 0 ? (entry("begin") <= 0) & (entry("end") > 0) : entry("end") < -1;
-      x = gathered(x, ops::range_1d(0, cast_to(is_taken, DType::Int64), 1), axis);
-    } else {
-      x = gathered(x, ops::range_1d(size_value(op, first), size_value(op, first + count), 1), axis);
-    }
-  }
-  return x;
+    const bool is_forward = ops::slice_ranges(*op)[cut.axis].step.value() > 0;
+    const Expr begin = ops::maximum(from_front(cut.begin), 0);
+    const Expr end = from_front(cut.end);
+    const Expr is_taken =
+        is_forward ? begin < ops::minimum(end, size) : ops::minimum(begin, size - 1) > ops::maximum(end, -1);
+    const Expr first = ops::maximum(ops::minimum(begin, size - 1), 0);
+    return gathered(x, ops::range_1d(first, first + cast_to(is_taken, DType::Int64), 1), cut.axis);
+  });
+}
+
+// Position p of the data is position -1 - p of its reverse, whichever end it counts from.
+Exprs slice_reversed(Rewriter& op, const Ints& axes) {
+  return slice_each_axis(op, axes, [&](const Expr& x, const Cut& cut) {
+    const auto mirrored = [](const Expr& position) { return -1 - cast_to(position, DType::Int64); };
+    const Expr begin = ops::minimum(mirrored(cut.begin), shape_value(op, {x.dim(cut.axis) - 1}));
+    const int64_t step = ops::slice_ranges(*op)[cut.axis].step.value();
+    return ops::slice_by_index(reversed(x, cut.axis), begin, mirrored(cut.end), Ints{cut.axis},
+                               Ints{-std::max(step, -largest_dim)});
+  });
 }
 
 }  // namespace graphmill::lowering

@@ -12,5 +12,7 @@ bool has_constant_bounds(const Op& op);
 Exprs slice_every_axis(Rewriter& op);
 /// Slices one axis at a time. Along `axes`, of which one element or none is left, it gathers instead.
 Exprs slice_by_gathers(Rewriter& op, const Ints& axes);
+/// Slices one axis at a time. Along `axes`, which it takes backwards, it reverses the data and goes forwards.
+Exprs slice_reversed(Rewriter& op, const Ints& axes);
 
 }  // namespace graphmill::lowering

@@ -110,8 +110,25 @@ Shape padded_shape(const Op& op) {
              [&](int64_t axis) { return op.shape()[axis] + amounts[2 * axis] + amounts[2 * axis + 1]; });
 }
 
+/// The position in [0, last] that a mode other than constant reads for each place.
+Expr places_inside(const std::string& mode, const Expr& place, const Expr& last) {
+  if (mode == "replicate") return clip(place, 0, last);
+  return mode == "wrap" ? mod(place, last + 1) : last - abs(mod(place, maximum(last * 2, 1)) - last);
+}
+
+/// For amounts of which nothing is known before it runs.
+Expr pad_axis_by_values(Rewriter& op, const Expr& x, int64_t axis) {
+  if (op->text("mode") == "constant") throw NotKnown("needs amounts that follow from constants or shapes");
+  const Expr before = gathered(cast_to(op["pad"], DType::Int64), 2 * axis, 0);
+  const Expr after = gathered(cast_to(op["pad"], DType::Int64), 2 * axis + 1, 0);
+  const Expr first = maximum(-before, 0);
+  const Expr kept = size_value(op, x.dim(axis)) - first + minimum(after, 0);
+  const Expr place = range_1d(-maximum(before, 0), kept + maximum(after, 0), 1);
+  return gathered(x, first + places_inside(op->text("mode"), place, kept - 1), axis);
+}
+
 Expr pad_axis(Rewriter& op, Expr x, int64_t axis, Dim before, Dim after) {
-  if (before.is_unknown() || after.is_unknown()) throw NotKnown("needs amounts that follow from constants or shapes");
+  if (before.is_unknown() || after.is_unknown()) return pad_axis_by_values(op, x, axis);
   x = sliced(x, axis, max(-before, 0), x.dim(axis) + min(after, 0));
   before = max(before, 0);
   after = max(after, 0);
@@ -127,10 +144,7 @@ Expr pad_axis(Rewriter& op, Expr x, int64_t axis, Dim before, Dim after) {
     return concatenated(joined(joined(border(before), {x}), border(after)), axis);
   }
   const Expr place = positions(op, x.dim(axis) + before + after) - size_value(op, before);
-  const Expr last = size_value(op, x.dim(axis) - 1);
-  if (mode == "replicate") return gathered(x, clip(place, 0, last), axis);
-  if (mode == "wrap") return gathered(x, mod(place, last + 1), axis);
-  return gathered(x, last - abs(mod(place, maximum(last * 2, 1)) - last), axis);
+  return gathered(x, places_inside(mode, place, size_value(op, x.dim(axis) - 1)), axis);
 }
 
 Expr pad_by_axes(Rewriter& op) {

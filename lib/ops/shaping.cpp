@@ -41,6 +41,27 @@ Dim remaining_size(Shape whole, const Shape& rest) {
   return product(whole) / divisor;
 }
 
+/// Whether the entry of a `reshape` for `axis` may turn out to be 0 or -1, and so stand for another size than its
+/// formula, for an operand that has elements.
+bool may_be_special(const Op& op, const Shape& given, int64_t axis) {
+  const Dim& size = given[axis];
+  const int64_t least = op.flag("copy_zeros") ? 1 : 0;
+  if (size.is_constant() || size.is_unknown() || surely_at_most(least, size)) return false;
+  const Dim for_elements = size.substitute([](Symbol symbol) {
+    symbol.min = std::min(std::max<int64_t>(symbol.min, 1), symbol.max);
+    return Dim(std::move(symbol));
+  });
+  if (surely_at_most(least, for_elements)) return false;
+  if (!op.type().has_rank()) return true;
+  const Dim count = product(op.shape());
+  if (contains(op.shape(), size) || (count / size * size == count && !count.is_constant())) return false;
+  if (contains(given, -1) || count.is_constant()) return true;
+  // No other entry makes up for it, so the numbers of elements must agree without it.
+  Shape others = given;
+  others[axis] = axis < op.rank() ? op.shape()[axis] : 1;
+  return product(others) == count;
+}
+
 Shape reshaped_shape(const Op& op) {
   const Shape given = sizes_in(op, "shape");
   const bool has_rank = op.type().has_rank();
@@ -48,6 +69,7 @@ Shape reshaped_shape(const Op& op) {
   for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
     require(!surely_at_most(sizes[axis], -2), "the shape {} has a size below -1", given);
     if (sizes[axis] == 0 && op.flag("copy_zeros")) sizes[axis] = has_rank ? op.type().dim(axis) : Dim::unknown();
+    if (may_be_special(op, given, axis)) sizes[axis] = Dim::unknown();
   }
   require(std::ranges::count(sizes, Dim(-1)) <= 1, "the shape {} has more than one -1", given);
   if (const auto open = std::ranges::find(sizes, Dim(-1)); open != sizes.end()) {

@@ -17,9 +17,10 @@ Expr any_reshape(const Node& node) {
   const Expr wanted = node["shape"];
   const Shape sizes = wanted->elements();
   const int64_t rank = std::ssize(sizes);
+  if (std::ranges::all_of(sizes, [](const Dim& size) { return surely_differ(size, 0); })) return reshape(x, wanted);
+  if (x.type().has_rank() && rank == x.rank()) return reshape({x, wanted}, {{"copy_zeros", true}});
   if (std::ranges::none_of(sizes, [](const Dim& size) { return size == 0 || size.is_unknown(); }))
     return reshape(x, wanted);
-  if (rank == x.rank()) return reshape({x, wanted}, {{"copy_zeros", true}});
   if (node.target() < coreml::Target::IOS17) {
     require(!contains(sizes, 0), "before iOS17, a 0 in the shape {} needs an operand of the same rank", sizes);
     return reshape(x, wanted);

@@ -86,6 +86,8 @@ void convert_blockwise_weight(MilCall& call) {
 void convert_quantised_activation(MilCall& call, DType quantised, DType input) {
   call.need(Target::IOS17);
   check_type(call->type());
+  object_unless(call->constant("scale").size() == 1 || call->shape()[call->axis()].is_constant(),
+                "Core ML needs a fixed size for an axis with scales");
   call.arguments.push_back({"input", {MilCall::Read{call->operand("x"), input}}});
   set_affine_parameters(call, quantised);
   if (call->constant("scale").size() > 1) call.set("axis", call->axis());

@@ -12,9 +12,8 @@ using namespace lowering;
 
 /// Core ML reads a 0 in a shape as the size of the same axis only if the rank stays.
 bool copies_across_ranks(const Op& op) {
-  const auto may_be_zero = [](const Dim& size) { return size == 0 || size.is_unknown(); };
-  return op.flag("copy_zeros") && op.rank() != op.result().rank() &&
-         std::ranges::any_of(sublist(op.elements("shape"), 0, op.rank()), may_be_zero);
+  return op.rank() != op.result().rank() &&
+         std::ranges::any_of(iota(0, op.result().rank()), [&](int64_t axis) { return may_copy_size(op, axis); });
 }
 
 void convert_reshape(MilCall& call) {

@@ -9,21 +9,50 @@ namespace {
 
 using namespace lowering;
 
+/// Whether constant bounds take at most one element of an axis of any size.
+bool spans_one_step(const Dim& begin, const Dim& end, const Dim& step) {
+  if (surely_at_most(1, step))
+    return begin == -1 || (surely_at_most(0, begin) && surely_at_most(0, end) && surely_at_most(end - step, begin));
+  return begin == 0 || (surely_at_most(begin, -1) && surely_at_most(end, -1) && surely_at_most(begin + step, end));
+}
+
+/// Those of the sliced axes that `picks` holds for, given their entries in the bounds.
+Ints axes_where(const Op& op, const std::function<bool(int64_t axis, const Dim& begin, const Dim& end)>& picks) {
+  const Shape begins = op.elements("begin");
+  const Shape ends = op.elements("end");
+  Ints found;
+  for (std::size_t i = 0; const int64_t axis : sliced_axes(op)) {
+    if (picks(axis, begins[i], ends[i])) found.push_back(axis);
+    ++i;
+  }
+  return found;
+}
+
 /// The axes of which Core ML takes one element to be left, although there may be none.
 Ints misjudged_axes(const Op& op) {
   const std::vector<ops::SliceRange> ranges = ops::slice_ranges(op);
-  Ints axes = sliced_axes(op);
-  std::erase_if(axes, [&](int64_t axis) {
+  return axes_where(op, [&](int64_t axis, const Dim& begin, const Dim& end) {
     const auto& [first, count, step] = ranges[axis];
-    const bool picks_one =
-        has_constant_bounds(op) && surely_at_most(count, 1) && !(first == 0 && surely_at_most(1, step));
-    return count.is_constant() || !(picks_one || op.shape()[axis] == 1);
+    const bool picks_one = has_constant_bounds(op) && (surely_at_most(count, 1) || spans_one_step(begin, end, step)) &&
+                           !(first == 0 && surely_at_most(1, step));
+    return !count.is_constant() && (picks_one || op.shape()[axis] == 1);
   });
-  return axes;
+}
+
+/// The axes on which a backward slice may start before the front. The op then starts at the front, and Core ML's gives
+/// nothing.
+Ints axes_starting_outside(const Op& op) {
+  const std::vector<ops::SliceRange> ranges = ops::slice_ranges(op);
+  return axes_where(op, [&](int64_t axis, const Dim& begin, const Dim&) {
+    const bool is_inside = surely_at_most(-1, begin) || surely_at_most(-op.shape()[axis], begin) ||
+                           (has_constant_bounds(op) && ranges[axis].begin.is_constant());
+    return surely_at_most(ranges[axis].step, -1) && !is_inside;
+  });
 }
 
 void convert_slice(MilCall& call) {
   object_unless(misjudged_axes(*call).empty(), "Core ML would take the slice never to be empty");
+  object_unless(axes_starting_outside(*call).empty(), "Core ML would not move the start of the slice to the front");
   const int64_t rank = call->rank();
   const Ints axes = sliced_axes(*call);
   object_unless(has_constant_bounds(*call) || axes == iota(0, rank), "Core ML needs bounds for every axis");
@@ -68,23 +97,19 @@ void convert_pad(MilCall& call) {
   call.need_rank(1);
   const std::string& mode = call->text("mode");
   object_unless(mode != "wrap", "Core ML cannot pad by wrapping");
+  // Apple's own converter takes other amounts to fail on a device.
+  object_unless(call->is_constant("pad"), "Core ML needs constant amounts to pad by");
   object_unless(is_non_negative(*call->operand("pad")), "Core ML cannot pad by a negative amount");
   const Shape amounts = call->elements("pad");
   for (int64_t i = 0; i < std::ssize(amounts) && mode != "constant"; ++i) {
-    const Dim room = call->shape()[i / 2] - (mode == "reflect" ? 1 : 0);
-    object_unless(amounts[i] == 0 || (i / 2 >= call->rank() - 2 && !surely_at_most(room + 1, amounts[i])),
+    const Dim room = max(call->shape()[i / 2], 1) - (mode == "reflect" ? 1 : 0);
+    object_unless(amounts[i] == 0 || (i / 2 >= call->rank() - 2 && surely_at_most(amounts[i], room)),
                   "Core ML can {} only on the last two axes, and only once", mode);
   }
   call.pass("x");
   call.pass("pad");
   call.copy({"mode"});
   call.set("constant_val", call->has("constant_val") ? call->real("constant_val") : 0.0);
-}
-
-/// Whether the op is best left to Core ML's `pad`. The other modes decompose where their amounts follow from shapes.
-bool needs_native_pad(const Op& op) {
-  return op.text("mode") == "constant" ? is_float(op.dtype()) && op.is_constant("constant_val")
-                                       : std::ranges::any_of(op.elements("pad"), &Dim::is_unknown);
 }
 
 }  // namespace
@@ -95,8 +120,8 @@ void add_slicing_converters(MilConverters& converters) {
 
   LoweringTable& lowerings = converters.lowerings;
   lowerings.add({ops::slice_by_index}, [](Rewriter& op) { return slice_by_gathers(op, misjudged_axes(*op)); });
+  lowerings.add({ops::slice_by_index}, [](Rewriter& op) { return slice_reversed(op, axes_starting_outside(*op)); });
   lowerings.add({ops::slice_by_index}, slice_every_axis);
-  lowerings.add_if({ops::pad}, needs_native_pad, crop_then_pad);
   lowerings.add({ops::pad}, pad_by_gathers);
 }
 
