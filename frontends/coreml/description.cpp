@@ -1,5 +1,6 @@
 #include "frontends/coreml/description.h"
 
+#include "formats/coreml/assumptions.h"
 #include "proto/model.pb.h"
 #include "support/text.h"
 
@@ -33,6 +34,17 @@ Symbol limits_of(const spec::FeatureType& feature, int axis) {
   return {.min = min, .max = max, .sizes = symbol.sizes};
 }
 
+/// The same, with the default size, unless that is the smallest.
+Symbol symbol_of(const spec::FeatureType& feature, int axis) {
+  Symbol symbol = limits_of(feature, axis);
+  const spec::ImageFeatureType& image = feature.imagetype();
+  const auto& shape = feature.multiarraytype().shape();
+  const int64_t usual = axis < shape.size() ? shape[axis] : axis == 2 ? image.height() : axis == 3 ? image.width() : 0;
+  const bool is_listed = symbol.sizes.empty() || contains(symbol.sizes, usual);
+  if (usual > symbol.min && usual <= symbol.max && is_listed) symbol.usual = usual;
+  return symbol;
+}
+
 }  // namespace
 
 Metadata read_metadata(const spec::ModelDescription& description) {
@@ -43,6 +55,7 @@ Metadata read_metadata(const spec::ModelDescription& description) {
                     {"version", message.versionstring()}};
   std::erase_if(metadata, [](const auto& entry) { return entry.second.empty(); });
   metadata.insert(message.userdefined().begin(), message.userdefined().end());
+  coreml::forget_assumptions(metadata);
   return metadata;
 }
 
@@ -65,7 +78,7 @@ Type InputDescriptions::type_of(const std::string& input, const Type& declared) 
   int axis = -1;
   return declared.map_dims([&](const Dim& size) {
     ++axis;
-    return size.is_constant() ? size : named(limits_of(feature, axis), fmt::format("{}_dim{}", input, axis));
+    return size.is_constant() ? size : named(symbol_of(feature, axis), fmt::format("{}_dim{}", input, axis));
   });
 }
 

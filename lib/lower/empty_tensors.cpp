@@ -79,4 +79,19 @@ Exprs broadcast_extreme_of_empty(Rewriter& op) {
   return ops::broadcast_to(compute(op->def(), {Tensor(op->dtype(), {0})})[0].reshaped({}), ops::shape(sum));
 }
 
+bool pad_empty_extremes(Program& program) {
+  bool changed = false;
+  program.body().walk([&](Op& op) {
+    if ((!op.is(ops::reduce_max) && !op.is(ops::reduce_min)) || !is_float(op.dtype())) return;
+    const Shape none(op.rank(), 0);
+    Shape spare = none;
+    for (const int64_t axis : op.axes()) spare[axis] = surely_at_most(1, op.shape()[axis]) ? 0 : 1;
+    if (spare == none) return;
+    Builder builder(program, op);
+    op.set_operand(0, padded(builder.use(op.operand(0)), none, spare, neutral_element(op).value_or(0)).get());
+    changed = true;
+  });
+  return changed;
+}
+
 }  // namespace graphmill::lowering

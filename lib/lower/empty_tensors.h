@@ -25,4 +25,7 @@ bool is_extreme_of_empty(const Op& op);
 /// Whatever the axes turn out to be, each element is the extreme of the whole, and a sum has the right shape.
 Exprs broadcast_extreme_of_empty(Rewriter& op);
 
+/// Adds an infinity along each axis that may be empty, before the maximum or the minimum of floats is taken over it.
+bool pad_empty_extremes(Program& program);
+
 }  // namespace graphmill::lowering

@@ -91,8 +91,9 @@ Range converted(const Facts& in) {
   if (is_float(to) || !is_float(in.op.dtype())) return kept;
   const double bound = in.ranges.integer_bound();
   const bool is_open = !in.op.flag("saturate") || bit_width(to) >= 32;
-  return {std::isinf(x.min) && is_open ? -bound : std::trunc(kept.min),
-          std::isinf(x.max) && is_open ? bound : std::trunc(kept.max)};
+  const Range whole{std::trunc(kept.min), std::trunc(kept.max)};
+  return {x.min == -HUGE_VAL && is_open ? std::min(-bound, whole.max) : whole.min,
+          x.max == HUGE_VAL && is_open ? std::max(bound, whole.min) : whole.max};
 }
 
 /// The hull of the data operands, and of the elements of lists.
@@ -108,7 +109,10 @@ Range moved(const Facts& in) {
 
 Range scattered(const Facts& in) {
   const std::string& mode = in.op.text("mode");
-  const Range hits{0, in.ranges.of(product(in.op.shape("indices"))).max};
+  // Only the indices of one line along the axis can name the same place.
+  const Shape& indices = in.op.shape("indices");
+  const Dim rivals = in.op.is(ops::scatter_nd) ? product(sublist(indices, 0, -1)) : indices[in.op.axis()];
+  const Range hits{0, in.ranges.of(rivals).max};
   if (mode == "mul")
     return either_sign(in("x").magnitude() * std::pow(std::max(in("updates").magnitude(), 1.0), hits.max));
   return mode == "add" ? in("x") + in("updates") * hits : moved(in);
@@ -153,7 +157,10 @@ void RangeRules::add_arithmetic() {
   add({ops::trunc_div},
       [](const Facts& in) { return Range{std::trunc(quotient(in).min), std::trunc(quotient(in).max)}; });
   add({ops::mod}, [](const Facts& in) { return with_zero(in("y")); });
-  add({ops::trunc_mod}, [](const Facts& in) { return with_zero(in("x")); });
+  add({ops::trunc_mod}, [](const Facts& in) {
+    const double divisor = in("y").magnitude();
+    return at_most(at_least(with_zero(in("x")), {-divisor, -divisor}), {divisor, divisor});
+  });
   add({ops::pow}, [](const Facts& in) {
     return is_float(in.op.dtype()) ? power(in("x"), in("y")) : with_zero(power(in("x"), at_least(in("y"), {0, 0})));
   });

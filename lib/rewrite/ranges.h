@@ -25,8 +25,8 @@ inline constexpr int64_t default_integer_bound = 1 << 18;
 
 class RangeRules;
 
-/// A range for each value of a program, from its constants, the bounds of its dimensions and what its ops do. Large
-/// float weights are not read.
+/// A range for each value of a program, from its constants, the bounds of its dimensions, its `input_ranges` and what
+/// its ops do. Large float weights are not read.
 ///
 /// An integer of which nothing is known is taken to lie within ±`integer_bound`: an element of an input, the result of
 /// casting an unbounded float, a size that has no upper bound, and the number of iterations of a loop.
@@ -43,13 +43,15 @@ class Ranges {
 
  private:
   void set(const Value& value, const Range& exact);
-  void visit(const Block& block, const RangeRules& rules, int loop_depth);
-  void visit_loop(const Op& loop, const RangeRules& rules, int loop_depth);
-  double most_iterations(const Op& loop) const;
+  void limit_sizes(const Op& op, std::size_t result);
+  /// `visits`: how often the enclosing loops may have this block or loop looked at.
+  void visit(const Block& block, const RangeRules& rules, double visits);
+  void visit_loop(const Op& loop, const RangeRules& rules, double visits);
 
   double integer_bound_;
   HashMap<const Value*, Range> ranges_;
   HashSet<const Value*> wrapping_;
+  HashMap<std::string, double> longest_;  // of the sizes that depend on the data, by their symbols
 };
 
 }  // namespace graphmill

@@ -3,12 +3,14 @@
 #include "backends/coreml/app/adapt.h"
 #include "backends/coreml/debug_ops.h"
 #include "backends/coreml/dimensions.h"
+#include "backends/coreml/empty_tensors.h"
 #include "backends/coreml/interface.h"
 #include "backends/coreml/program/devices.h"
 #include "backends/coreml/program/integers.h"
 #include "backends/coreml/program/lists.h"
 #include "backends/coreml/program/quantised.h"
 #include "backends/coreml/program/writer.h"
+#include "lower/empty_tensors.h"
 #include "lower/lists.h"
 #include "lower/narrow_integers.h"
 #include "rewrite/sweep.h"
@@ -65,6 +67,8 @@ std::vector<Pass> before_legalise() {
            }),
       step("bound_dimensions", "Gives a range to each flexible dimension that has none",
            [](Program& program, const Context& context) { return bound_dimensions(program, context.log); }),
+      step("narrow_dimensions", "Takes from each range the sizes at which the model cannot run",
+           [](Program& program, const Context& context) { return narrow_dimensions(program, context.log); }),
       {"remove_debug_ops",
        "Removes prints, assertions and summaries",
        {},
@@ -86,19 +90,30 @@ std::vector<Pass> after_legalise() {
       step("start_lists_at_one", "Gives each list a spare element, so that none is empty",
            [](Program& program, const Context&) { return start_lists_at_one(program); }),
       step("wrap_narrow_integers", "Spells out the wrapping of integers narrower than 32 bits",
+           [](Program& program, const Context&) {
+             return lowering::wrap_narrow_integers(program, Ranges(program, INT32_MAX));
+           }),
+      step("multiply_as_floats", "Computes in float32 the large products that are only cast or compared",
            [](Program& program, const Context& context) {
-             return lowering::wrap_narrow_integers(program, ranges_of(program, context));
+             return multiply_as_floats(program, ranges_of(program, context));
            }),
       step("check_integers_fit", "Refuses a model for which 32-bit integers may not suffice",
            [](Program& program, const Context& context) {
-             check_integers_fit(program, integer_bound(context), context.log);
-             return false;
+             return check_integers_fit(program, integer_bound(context), context.log);
            }),
       step("guard_indices", "Makes negative indices count from the front",
            [](Program& program, const Context& context) {
              return guard_indices(program, ranges_of(program, context), target_of(context));
            }),
+      step("pad_empty_extremes", "Gives each maximum or minimum of what may be empty one more element",
+           [](Program& program, const Context&) { return lowering::pad_empty_extremes(program); }),
       dead_code_step(),
+      step("remove_empty_inputs", "Drops the inputs that are always empty, and warns of tensors that may be",
+           [](Program& program, const Context& context) {
+             const bool changed = remove_empty_inputs(program, context.log);
+             warn_of_empty_tensors(program, context.log);
+             return changed;
+           }),
   };
 }
 

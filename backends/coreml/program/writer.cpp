@@ -2,7 +2,10 @@
 
 #include "backends/coreml/description.h"
 #include "backends/coreml/program/messages.h"
+#include "formats/coreml/assumptions.h"
 #include "ops/control.h"
+#include "ops/coreml.h"
+#include "ops/shaping.h"
 #include "proto/model.pb.h"
 #include "support/hash_map.h"
 #include "support/text.h"
@@ -101,6 +104,13 @@ class FunctionWriter {
                     {name, x.type.with_dtype(dtype)});
   }
 
+  /// Spells out the fixed sizes of `type`, which has the rank of `x`. A 0 keeps a size.
+  Variable with_sizes(const Variable& x, const Type& type) {
+    const Ints sizes = map(type.shape(), [](const Dim& size) { return size.is_constant() ? size.value() : 0; });
+    return add_step("reshape", {{"x", x.name}, {"shape", literal(Tensor::vector(sizes).cast(DType::Int32))}},
+                    {{}, type});
+  }
+
   void add_const(const std::string& name, mil::Value value) {
     mil::Operation message;
     message.set_type("const");
@@ -179,10 +189,7 @@ class FunctionWriter {
   void write_state(const Feature& input) {
     if (!input.next || input.next == input.value) return;
     Variable data = converted(read(*input.next), input.type.dtype());
-    if (!look_alike(data.type, input.type)) {
-      const std::string shape = literal(Tensor::vector(fixed(input.type.shape())).cast(DType::Int32));
-      data = add_step("reshape", {{"x", data.name}, {"shape", shape}}, {{}, input.type});
-    }
+    if (!look_alike(data.type, input.type)) data = with_sizes(data, input.type);
     mil::Operation message;
     message.set_type("write_state");
     (*message.mutable_attributes())["name"] = text_message(fresh_name("write_state"));
@@ -214,9 +221,19 @@ class FunctionWriter {
          for (const auto& [parameter, items] : call.arguments) {
            for (const MilCall::Item& item : items) bind(message, parameter, item, call.binding);
          }
+         if (op.is(ops::coreml::list_write)) restate_element(*op.operand("value"), message);
+         has_flexible_values_ |=
+             op.is(ops::shape) || (op.result().type().is_tensor() && !op.result().type().is_fixed());
          write_blocks(op, message);
          add(message);
        });
+  }
+
+  /// coremltools may have lost track of the fixed sizes of an element, and would not let it into its list.
+  void restate_element(const Value& element, mil::Operation& write) {
+    if (!has_flexible_values_ || std::ranges::none_of(element.shape(), &Dim::is_constant)) return;
+    const Variable restated = with_sizes(read(element), stored(element.type()));
+    write.mutable_inputs()->at("value").mutable_arguments(0)->set_name(restated.name);
   }
 
   void bind(mil::Operation& message, std::string_view parameter, const MilCall::Item& item, MilCall::Binding binding) {
@@ -274,6 +291,7 @@ class FunctionWriter {
   mil::Block* top_;
   mil::Block* block_;
   int64_t made_up_ = 0;
+  bool has_flexible_values_ = false;
   std::uint64_t inline_bytes_ = 0;
   HashMap<const Value*, Variable> variables_;
   HashMap<const Value*, std::string> offered_names_;
@@ -307,7 +325,7 @@ Written write_package(ModelView model, const MilConverters& converters, const Pa
       return signature;
     });
   });
-  *message.mutable_description() = describe(signatures, model.metadata());
+  *message.mutable_description() = describe(signatures, coreml::metadata_with_assumptions(model));
   coreml::write_package(package, serialised(message), weights);
   written.weight_bytes += weights.data_bytes();
   return written;

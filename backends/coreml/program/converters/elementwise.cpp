@@ -63,6 +63,17 @@ bool is_beyond_int32(const Op& op) { return !holds_all_of(DType::Int32, op.dtype
 
 Exprs in_int32(Rewriter& op) { return widen(op, DType::Int32); }
 
+/// A cast may drop high bits. A division may not, so it has `check_integers_fit` see to it that there are none.
+Exprs bitwise_in_int32(Rewriter& op) {
+  const auto narrowed = [](const Expr& x) {
+    const Constant* bits = x->constant();
+    object_unless(!bits || (bits->statistics().min >= INT32_MIN && bits->statistics().max <= INT32_MAX),
+                  "Core ML computes with 32 bits, and a constant needs more");
+    return cast_to(ops::floor_div(x, 1), DType::Int32);
+  };
+  return cast_to(op->def()(narrowed(op["x"]), narrowed(op["y"])), op->dtype());
+}
+
 }  // namespace
 
 void add_elementwise_converters(MilConverters& converters) {
@@ -101,8 +112,8 @@ void add_elementwise_converters(MilConverters& converters) {
   lowerings.add({mod}, mod_by_trunc_mod);
   lowerings.add_if({trunc_div}, has_non_negative_operands, [](Rewriter& op) { return floor_div(op["x"], op["y"]); });
   lowerings.add_if({trunc_mod}, has_non_negative_operands, [](Rewriter& op) { return mod(op["x"], op["y"]); });
-  lowerings.add_if({bitwise_and, bitwise_or, bitwise_xor}, is_beyond_int32, in_int32);
   lowerings.add_if({ops::pow}, raises_two, power_of_single_two);
+  lowerings.add_if({bitwise_and, bitwise_or, bitwise_xor}, is_beyond_int32, bitwise_in_int32);
   lowerings.add({is_inf}, is_inf_by_comparison);
   lowerings.add({ops::select}, broadcast_choice);
   lowerings.add({bitcast}, integer_bitcast_as_cast);
