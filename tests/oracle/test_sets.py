@@ -43,6 +43,7 @@ def test_each_case_is_right_or_as_pinned(to, name):
 
 def test_no_set_has_shrunk():
     least = {"zoo": ZOO_MODELS, "pitfalls": 49, "conformance": 1640, "published": USUAL_COUNT, "broken": 48}
+    least |= {"rewrites": 15, "field": 15, "random": 100}
     assert [name for name in sets.SETS if len(candidates(name)) < least[name]] == []
 
 

@@ -29,6 +29,9 @@ SETS = {
     "pitfalls": CaseSet("Pitfalls", ("pitfalls",)),
     "conformance": CaseSet("ONNX's tests, operands made constant", ("conformance",)),
     "published": CaseSet("ONNX's tests, as published", ("conformance", "--as-published")),
+    "rewrites": CaseSet("Faults of rewrites", ("rewrite_faults",)),
+    "field": CaseSet("Faults from the field", ("field_faults",)),
+    "random": CaseSet("Random graphs", ("random_graphs", "100", "0")),
     "broken": CaseSet("Broken files", ("broken",)),
 }
 
