@@ -3,6 +3,7 @@
 #include "backends/python/legality.h"
 #include "backends/python/package.h"
 #include "backends/python/rule_context.h"
+#include "lower/empty_tensors.h"
 
 namespace graphmill::python {
 
@@ -25,6 +26,11 @@ Backend code_backend(const std::string& name, std::string description, Framework
       .description = std::move(description),
       .extension = "_" + name,
       .legality = [framework](const Context&) { return legality_of(framework()); },
+      .legalise =
+          [](Program& program, const Legality& legality, const Settings&, const Context&) {
+            const bool changed = lowering::pad_empty_extremes(program, /*inputs_may_be_empty=*/false);
+            return legalise(program, legality) || changed;
+          },
       .passes = {"legalise", "cleanup", "add_fp16_cast", "cleanup"},
       // A model that may be trained keeps its layers and its weights apart.
       .skips = {"fuse_conv_batchnorm", "fuse_linear_batchnorm", "fuse_conv_scale", "fuse_linear_scale",

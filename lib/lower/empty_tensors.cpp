@@ -79,13 +79,17 @@ Exprs broadcast_extreme_of_empty(Rewriter& op) {
   return ops::broadcast_to(compute(op->def(), {Tensor(op->dtype(), {0})})[0].reshaped({}), ops::shape(sum));
 }
 
-bool pad_empty_extremes(Program& program) {
+bool pad_empty_extremes(Program& program, bool inputs_may_be_empty) {
+  const auto may_be_empty = [&](const Dim& size) {
+    return !surely_at_most(1, size) && (inputs_may_be_empty || !size.is_global());
+  };
   bool changed = false;
   program.body().walk([&](Op& op) {
-    if ((!op.is(ops::reduce_max) && !op.is(ops::reduce_min)) || !is_float(op.dtype())) return;
+    if ((!op.is(ops::reduce_max) && !op.is(ops::reduce_min)) || !op.type().has_rank()) return;
+    if (!is_float(op.dtype()) || !op.is_constant("axes")) return;
     const Shape none(op.rank(), 0);
     Shape spare = none;
-    for (const int64_t axis : op.axes()) spare[axis] = surely_at_most(1, op.shape()[axis]) ? 0 : 1;
+    for (const int64_t axis : op.axes()) spare[axis] = may_be_empty(op.shape()[axis]) ? 1 : 0;
     if (spare == none) return;
     Builder builder(program, op);
     op.set_operand(0, padded(builder.use(op.operand(0)), none, spare, neutral_element(op).value_or(0)).get());

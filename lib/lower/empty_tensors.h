@@ -26,6 +26,7 @@ bool is_extreme_of_empty(const Op& op);
 Exprs broadcast_extreme_of_empty(Rewriter& op);
 
 /// Adds an infinity along each axis that may be empty, before the maximum or the minimum of floats is taken over it.
-bool pad_empty_extremes(Program& program);
+/// `inputs_may_be_empty`: that holds for the sizes that follow from the inputs' too, and not only from the data.
+bool pad_empty_extremes(Program& program, bool inputs_may_be_empty);
 
 }  // namespace graphmill::lowering

@@ -106,7 +106,9 @@ std::vector<Pass> after_legalise() {
              return guard_indices(program, ranges_of(program, context), target_of(context));
            }),
       step("pad_empty_extremes", "Gives each maximum or minimum of what may be empty one more element",
-           [](Program& program, const Context&) { return lowering::pad_empty_extremes(program); }),
+           [](Program& program, const Context&) {
+             return lowering::pad_empty_extremes(program, /*inputs_may_be_empty=*/true);
+           }),
       dead_code_step(),
       step("remove_empty_inputs", "Drops the inputs that are always empty, and warns of tensors that may be",
            [](Program& program, const Context& context) {

@@ -30,6 +30,13 @@ bool look_alike(const Type& a, const Type& b) {
   return blurred(a) == blurred(b);
 }
 
+/// Whether it slides a window along a flexible axis, and fits the same number of times at every size.
+bool settles_size(const Op& op) {
+  return find_attribute(op.attributes(), "strides") && std::ranges::any_of(iota(2, op.rank()), [&](int64_t axis) {
+           return !op.shape()[axis].is_constant() && op.result().shape()[axis].is_constant();
+         });
+}
+
 void declare(const Variable& variable, mil::NamedValueType& message) {
   message.set_name(variable.name);
   *message.mutable_type() = type_message(variable.type);
@@ -221,19 +228,25 @@ class FunctionWriter {
          for (const auto& [parameter, items] : call.arguments) {
            for (const MilCall::Item& item : items) bind(message, parameter, item, call.binding);
          }
-         if (op.is(ops::coreml::list_write)) restate_element(*op.operand("value"), message);
-         has_flexible_values_ |=
-             op.is(ops::shape) || (op.result().type().is_tensor() && !op.result().type().is_fixed());
+         restate_sizes(op, message);
          write_blocks(op, message);
          add(message);
        });
   }
 
-  /// coremltools may have lost track of the fixed sizes of an element, and would not let it into its list.
-  void restate_element(const Value& element, mil::Operation& write) {
-    if (!has_flexible_values_ || std::ranges::none_of(element.shape(), &Dim::is_constant)) return;
-    const Variable restated = with_sizes(read(element), stored(element.type()));
-    write.mutable_inputs()->at("value").mutable_arguments(0)->set_name(restated.name);
+  /// coremltools infers types afresh, and may lose a size that we know to be fixed. It then refuses to squeeze that
+  /// axis, or to write the value to its list.
+  void restate_sizes(const Op& op, mil::Operation& message) {
+    const auto restate = [&](const char* operand) {
+      const Value& x = *op.operand(operand);
+      if (std::ranges::none_of(x.shape(), &Dim::is_constant)) return;
+      const Variable restated = with_sizes(read(x), stored(x.type()));
+      message.mutable_inputs()->at(operand).mutable_arguments(0)->set_name(restated.name);
+    };
+    if (has_flexible_values_ && op.is(ops::coreml::list_write)) restate("value");
+    if (has_settled_window_ && message.type() == "squeeze") restate("x");
+    has_flexible_values_ |= op.is(ops::shape) || (op.result().type().is_tensor() && !op.result().type().is_fixed());
+    has_settled_window_ |= settles_size(op);
   }
 
   void bind(mil::Operation& message, std::string_view parameter, const MilCall::Item& item, MilCall::Binding binding) {
@@ -292,6 +305,7 @@ class FunctionWriter {
   mil::Block* block_;
   int64_t made_up_ = 0;
   bool has_flexible_values_ = false;
+  bool has_settled_window_ = false;
   std::uint64_t inline_bytes_ = 0;
   HashMap<const Value*, Variable> variables_;
   HashMap<const Value*, std::string> offered_names_;

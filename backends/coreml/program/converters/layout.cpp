@@ -43,6 +43,8 @@ void convert_axes(MilCall& call) {
   call.pass("x");
   Ints axes = call->has("axes") ? call->ints("axes") : iota(0, call->rank());
   if (!call->has("axes")) std::erase_if(axes, [&](int64_t axis) { return call->shape()[axis] != 1; });
+  for (const int64_t axis : call->is(ops::squeeze) ? axes : Ints())
+    object_unless(call->type().dim(axis) == 1, "coremltools squeezes no axis whose size is flexible");
   call.set("axes", normal_axes(axes, std::max(call->rank(), call->result().rank())));
 }
 
