@@ -71,7 +71,7 @@ TEST_CASE("a strided view follows the definition") {
   check_view({500, 3}, {400, 1}, 397);                  // the last columns
   check_view({300, 500}, {0, 1}, 5);                    // a repeated row
   check_view({90, 21, 5, 7}, {735, 1, 147, 21}, 1000);  // channels last
-  std::mt19937 generator(0);
+  std::mt19937 generator(0);                            // NOLINT(bugprone-random-generator-seed)
   for (int trial = 0; trial < 100; ++trial) {
     const auto random = [&](int64_t least, int64_t count) { return least + static_cast<int64_t>(generator() % count); };
     const Ints axes = iota(0, random(1, 4));
