@@ -79,7 +79,7 @@ class Optimiser {
 
   Registry registry = builtin_registry();
   Log log;
-  Settings flags;
+  Settings flags{registry.all_flags()};
   Context context{registry.ops, log, flags};
   std::map<std::string, int> changes;
 };
