@@ -10,6 +10,7 @@ dependencies:
   - mold
   - catch2
   - cli11
+  - flatbuffers
   - fmt
   - libhwy
   - libonnx=1.22

@@ -40,4 +40,3 @@ foreach(file IN LISTS python_tests)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT GRAPHMILL_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
 set_tests_properties(oracle/sets PROPERTIES COST 1000) # the longest starts first
-set_tests_properties(oracle/sets PROPERTIES COST 1000) # by far the longest, so it starts first

@@ -23,5 +23,6 @@ dependencies:
   - pip
   - pip:
       - coremltools==9.0
+      - expecttest==0.3.0 # for the samples of PyTorch's own op tests
       - paddlepaddle==3.3.1
       - tensorboard==2.20.0 # later releases need a newer protobuf than conda-forge pairs with these

@@ -71,7 +71,8 @@ void Forks::build(Scope& scope, Steps steps) const {
 std::size_t Forks::resolve(Scope& scope, Steps steps, const Expr& condition) const {
   for (std::size_t count = 1; count < steps.size();) {
     count = std::min(2 * count, steps.size());
-    if ((scope.import().tried_nodes += 2 * static_cast<int64_t>(count)) > most_tried_nodes) break;
+    scope.import().tried_nodes += 2 * static_cast<int64_t>(count);
+    if (scope.import().tried_nodes > most_tried_nodes) break;
     std::map<bool, Defined> cases;
     std::string failure;
     for (const bool outcome : {false, true}) {

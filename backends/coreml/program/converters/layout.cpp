@@ -2,6 +2,7 @@
 
 #include "backends/coreml/program/converters.h"
 #include "lower/shapes.h"
+#include "ops/algebra.h"
 #include "ops/random.h"
 #include "ops/shaping.h"
 
