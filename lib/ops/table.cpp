@@ -2,6 +2,7 @@
 
 #include "ops/activation.h"
 #include "ops/arithmetic.h"
+#include "ops/batch_blocks.h"
 #include "ops/control.h"
 #include "ops/coreml.h"
 #include "ops/debug.h"
@@ -34,6 +35,7 @@ OpTable builtin_table() {
   OpTable table;
   add_activation_ops(table);
   add_arithmetic_ops(table);
+  add_batch_block_ops(table);
   add_control_ops(table);
   add_debug_ops(table);
   add_determinant_ops(table);
