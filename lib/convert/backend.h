@@ -49,6 +49,8 @@ struct Backend {
   std::function<Objection(const Context&)> objection_to_functions;
   /// The side files that belong to an existing output, which go when it is replaced by one that has none.
   std::function<std::vector<Path>(const Path& output)> side_files;
+  /// Whether `write` takes states as they are, and not as plain inputs and outputs.
+  bool keeps_states = false;
 };
 
 }  // namespace graphmill

@@ -31,9 +31,11 @@ void fit_ports(Model& model, const Backend& backend, const Log& log) {
   const auto note = [](const State& state) {
     return fmt::format("the state {} becomes an input, and the output {}", quote(state.input), quote(state.output));
   };
+  std::vector<State> kept;
+  if (backend.keeps_states) std::swap(kept, program.ports.states);
   log_briefly(map(program.ports.states, note), log);
   program.metadata = metadata_with_ports(program);
-  program.ports = {};
+  program.ports = {.states = kept};
 }
 
 }  // namespace graphmill

@@ -47,6 +47,21 @@ auto parse_flags(std::string_view flag, const Texts& words, const Parse& parse) 
   return parsed;
 }
 
+std::vector<Symbol> parse_shape(std::string_view text) {
+  text = text.substr(0, text.find(':'));
+  if (text.empty()) return {};
+  return map(split_text(text, ','), [](std::string_view axis) { return parse_sizes(axis, '|'); });
+}
+
+std::optional<DType> parse_suffix(std::string_view text) {
+  const std::size_t colon = text.find(':');
+  if (colon == std::string_view::npos) return std::nullopt;
+  const std::string_view name = trim(text.substr(colon + 1));
+  const std::optional<DType> dtype = find_dtype(name);
+  if (!dtype) fail_usage("{} is not an element type; write one such as float32, int64 or bool", quote(name));
+  return dtype;
+}
+
 bool allow_the_same(const Symbol& a, const Symbol& b) {
   return a.min == b.min && a.max == b.max && (a.min == a.max || a.sizes == b.sizes);
 }
@@ -71,13 +86,13 @@ const Symbol* find(const std::map<std::string, Symbol>& symbols, const std::stri
 
 InputShapes::InputShapes(const Texts& dims, const Texts& inputs, const Texts& fed)
     : dims_(parse_flags("--dim", dims, [](std::string_view text) { return parse_sizes(text, ','); })),
-      inputs_(parse_flags("--input", inputs,
-                          [](std::string_view text) {
-                            return text.empty() ? std::vector<Symbol>()
-                                                : map(split_text(text, ','),
-                                                      [](std::string_view axis) { return parse_sizes(axis, '|'); });
-                          })),
+      inputs_(parse_flags("--input", inputs, parse_shape)),
+      dtypes_(parse_flags("--input", inputs, parse_suffix)),
       fed_(fed.begin(), fed.end()) {}
+
+std::optional<DType> InputShapes::dtype_of(const std::string& input) const {
+  return dtypes_.contains(input) ? dtypes_.at(input) : std::nullopt;
+}
 
 void InputShapes::take_names_as_hints(const Types& declared) {
   are_names_hints_ = true;
@@ -92,6 +107,8 @@ void InputShapes::take_names_as_hints(const Types& declared) {
 Value& InputShapes::add_input(Program& program, const std::string& name, const Type& declared) {
   seen_inputs_.insert(name);
   const auto asked = inputs_.find(name);
+  if (const std::optional<DType> dtype = dtype_of(name); dtype && !declared.holds(*dtype))
+    fail_usage("--input {} gives the type {}, but the model's input is {}", printable(name), *dtype, declared);
   if (!declared.is_tensor() || (!declared.has_rank() && asked == inputs_.end()))
     return program.add_input(name, declared);
   const Shape shape = declared.has_rank() ? declared.shape() : unknown_shape(std::ssize(asked->second));

@@ -14,7 +14,7 @@ class InputShapes {
  public:
   InputShapes() = default;
   /// `dims`: `NAME=8`, `NAME=1..512` or `NAME=64,128`, with `@128` after it for the usual size. `inputs`:
-  /// `NAME=1,3,224..512,224|256`. `fed`: the inputs that the user has data for.
+  /// `NAME=1,3,224..512,224|256`, with `:int64` after it for the type. `fed`: the inputs that the user has data for.
   InputShapes(const Texts& dims, const Texts& inputs, const Texts& fed = {});
 
   /// For a format in which two axes of one name need not be equal. Call it first, with the types of all inputs. A name
@@ -22,6 +22,11 @@ class InputShapes {
   void take_names_as_hints(const Types& declared);
   /// Whether the user has named this input, by a flag or in the data.
   bool is_named(const std::string& input) const { return inputs_.contains(input) || fed_.contains(input); }
+  /// Whether `--input` gives the shape of this input, and whether `--dim` gives the sizes of this dimension.
+  bool has_shape(const std::string& input) const { return inputs_.contains(input); }
+  bool has_sizes(const std::string& dim) const { return dims_.contains(dim); }
+  /// The element type that `--input` gives this input, for a file that may have none.
+  std::optional<DType> dtype_of(const std::string& input) const;
 
   /// Adds an input of the declared type, narrowed by the flags. A declared size is a constant, a symbol or unknown.
   Value& add_input(Program& program, const std::string& name, const Type& declared);
@@ -37,6 +42,7 @@ class InputShapes {
 
   std::map<std::string, Symbol> dims_;  // by --dim
   std::map<std::string, std::vector<Symbol>> inputs_;
+  std::map<std::string, std::optional<DType>> dtypes_;
   std::set<std::string> fed_;
   bool are_names_hints_ = false;
   std::set<std::string> repeated_names_;
