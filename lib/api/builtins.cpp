@@ -16,6 +16,7 @@ static void add_frontends(Catalogue<Frontend>& items) {
   ADD(Frontend, mil_frontend);
   ADD(Frontend, json_frontend);
   ADD(Frontend, program_frontend);
+  ADD(Frontend, keras_frontend);
 
   items.add_alias({"milinternal", "mil"});
   items.add_alias({"mlprogram", "program"});

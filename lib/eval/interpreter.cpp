@@ -6,6 +6,7 @@
 #include "ir/captures.h"
 #include "ir/fold.h"
 #include "ir/rewriter.h"
+#include "ops/opaque.h"
 #include "ops/random.h"
 #include "support/text.h"
 
@@ -63,8 +64,7 @@ class Interpreter {
   Data evaluate(const Op& op, const Data& operands) {
     const OpDef& def = op.def();
     count_step();
-    require(!def.is_opaque(),
-            "has no definition, so it cannot be run; replace it with a rule (docs/reference/rules.md)");
+    if (def.is_opaque()) fail("has no definition, so it cannot be run; {}", ops::way_around_opaque(op));
     if (def.execute)
       return def.execute(op, operands, [this](const Block& block, const Data& inputs) { return run(block, inputs); });
 

@@ -12,15 +12,6 @@
 namespace graphmill::layers {
 namespace {
 
-/// A layer fixes the rank of its operand, which the graph before it may have left open.
-Expr with_rank(const Expr& x, int64_t rank) {
-  if (x.type().has_rank()) {
-    require(x.rank() == rank, "needs an operand with {} axes, not {}", rank, x.type());
-    return x;
-  }
-  return ops::transpose({x}, {{"perm", iota(0, rank)}});
-}
-
 Expr in_layout(Channels channels, const Expr& x, int64_t rank, const std::function<Expr(const Expr&)>& layer) {
   return channels == Channels::Last ? with_channels_last(with_rank(x, rank), layer) : layer(with_rank(x, rank));
 }
@@ -99,6 +90,14 @@ Attributes sampling(Filter filter, Alignment alignment) {
 }
 
 }  // namespace
+
+Expr with_rank(const Expr& x, int64_t rank) {
+  if (x.type().has_rank()) {
+    require(x.rank() == rank, "needs an operand with {} axes, not {}", rank, x.type());
+    return x;
+  }
+  return ops::transpose({x}, {{"perm", iota(0, rank)}});
+}
 
 Ints spatial_entries(const Ints& list, Channels channels, int64_t per_axis) {
   return channels == Channels::Last ? sublist(list, per_axis, -per_axis) : sublist(list, 2 * per_axis);

@@ -20,6 +20,9 @@ struct Geometry {
   Ints pad;
 };
 
+/// `x`, whose rank the graph before it may have left open, for a layer that needs this one.
+Expr with_rank(const Expr& x, int64_t rank);
+
 /// The entries for the spatial axes, of a list with `per_axis` entries for every axis.
 Ints spatial_entries(const Ints& list, Channels channels, int64_t per_axis = 1);
 

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "ir/infer.h"
+#include "ops/opaque.h"
 #include "rewrite/constant_folding.h"
 #include "rewrite/sweep.h"
 #include "support/text.h"
@@ -17,7 +18,7 @@ using Causes = std::unordered_map<const Op*, Objection>;
 Objection objection_to(const Op& op, const Legality& legality) {
   if (op.def().is_opaque()) {
     if (legality.keeps_opaque_ops) return {};
-    return {"no definition", "replace it with a rule (docs/reference/rules.md)"};
+    return {"no definition", ops::way_around_opaque(op)};
   }
   return legality.objection ? catch_objection([&] { return legality.objection(op); }) : Objection();
 }
