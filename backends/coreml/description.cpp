@@ -3,6 +3,8 @@
 #include "formats/json/port_metadata.h"
 #include "proto/model.pb.h"
 #include "support/text.h"
+#include "formats/coreml/image_outputs.h"
+#include "backends/coreml/message_bytes.h"
 
 namespace graphmill::to_coreml {
 namespace {
@@ -82,6 +84,20 @@ void describe_image(const Image& image, const Type& type, spec::FeatureType& fea
   *message.mutable_imagesizerange()->mutable_widthrange() = array.shaperange().sizeranges(3);
 }
 
+void describe_output(const Feature& output, const Metadata& metadata, spec::FeatureType& feature) {
+  const auto colours = metadata.find(coreml::image_output_key(output.name));
+  if (colours == metadata.end() || output.type.rank() != 4)
+    return describe_fixed(output.type, *feature.mutable_multiarraytype());
+  spec::ArrayFeatureType& array = *feature.mutable_multiarraytype();
+  describe_elements(output.type.dtype(), array);
+  for (const Dim& size : output.type.shape()) {
+    array.add_shape(size.is_constant() ? size.value() : 1);
+    if (output.type.is_fixed()) continue;
+    describe_range(size.is_constant() ? size : Dim(Symbol{.min = 1}), *array.mutable_shaperange()->add_sizeranges());
+  }
+  at("the output " + quote(output.name), [&] { describe_image({.colours = colours->second}, output.type, feature); });
+}
+
 spec::FeatureType& add_feature(const std::string& name, spec::FeatureDescription* feature) {
   feature->set_name(name);
   return *feature->mutable_type();
@@ -104,7 +120,7 @@ void describe_classifier(const Classifier& classifier, Message& message) {
 }
 
 template <class Message>
-void describe_function(const Signature& function, Message& message) {
+void describe_function(const Signature& function, const Metadata& metadata, Message& message) {
   for (const Feature& input : function.interface.inputs) {
     if (input.next) {
       describe_fixed(input.type,
@@ -120,7 +136,7 @@ void describe_function(const Signature& function, Message& message) {
     if (output.classifier) {
       describe_classifier(*output.classifier, message);
     } else {
-      describe_fixed(output.type, *add_feature(output.name, message.add_output()).mutable_multiarraytype());
+      describe_output(output, metadata, add_feature(output.name, message.add_output()));
     }
   }
 }
@@ -152,9 +168,9 @@ spec::ModelDescription describe(const std::vector<Signature>& functions, const M
     if (are_named) {
       spec::FunctionDescription& message = *description.add_functions();
       message.set_name(function.name);
-      describe_function(function, message);
+      describe_function(function, metadata, message);
     } else {
-      describe_function(function, description);
+      describe_function(function, metadata, description);
     }
     // Core ML has no field for how the pixels are normalised.
     for (const Feature& input : function.interface.inputs) {
@@ -164,6 +180,10 @@ spec::ModelDescription describe(const std::vector<Signature>& functions, const M
     }
   }
   return description;
+}
+
+std::string serialised_description(const Signature& function, const Metadata& metadata) {
+  return deterministic_bytes(describe({function}, metadata));
 }
 
 }  // namespace graphmill::to_coreml

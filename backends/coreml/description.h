@@ -23,4 +23,7 @@ FunctionPorts ports_of(const Signature& signature, const Program& function);
 /// The description of a model with these functions, the default one first.
 spec::ModelDescription describe(const std::vector<Signature>& functions, const Metadata& metadata);
 
+/// The bytes of that message, for one function.
+std::string serialised_description(const Signature& function, const Metadata& metadata);
+
 }  // namespace graphmill::to_coreml

@@ -59,6 +59,11 @@ Metadata read_metadata(const spec::ModelDescription& description) {
   return metadata;
 }
 
+std::string colours_of(const spec::ImageFeatureType& image) {
+  using Message = spec::ImageFeatureType;
+  return image.colorspace() == Message::RGB ? "RGB" : image.colorspace() == Message::BGR ? "BGR" : "grey";
+}
+
 std::vector<spec::FunctionDescription> described_functions(const spec::ModelDescription& description) {
   const std::string& first = description.defaultfunctionname();
   std::vector<spec::FunctionDescription> functions(description.functions().begin(), description.functions().end());
@@ -95,13 +100,11 @@ Dim InputDescriptions::named(Symbol symbol, std::string name) {
 }
 
 void InputDescriptions::mark_images(Ports& ports) const {
-  using Message = spec::ImageFeatureType;
   std::map<std::string, Image> recorded = std::exchange(ports.images, {});
   for (const spec::FeatureDescription& input : function_->input()) {
     if (!input.type().has_imagetype()) continue;
-    const Message::ColorSpace space = input.type().imagetype().colorspace();
     Image& image = ports.images[input.name()] = recorded[input.name()];
-    image.colours = space == Message::RGB ? "RGB" : space == Message::BGR ? "BGR" : "grey";
+    image.colours = colours_of(input.type().imagetype());
   }
 }
 

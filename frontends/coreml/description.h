@@ -8,6 +8,7 @@
 namespace graphmill::spec {
 class FeatureType;
 class FunctionDescription;
+class ImageFeatureType;
 class ModelDescription;
 }  // namespace graphmill::spec
 
@@ -15,6 +16,9 @@ class ModelDescription;
 namespace graphmill::from_coreml {
 
 Metadata read_metadata(const spec::ModelDescription& description);
+
+/// RGB, BGR or grey.
+std::string colours_of(const spec::ImageFeatureType& image);
 
 /// The default one first. A model that lists none has one, `main`.
 std::vector<spec::FunctionDescription> described_functions(const spec::ModelDescription& description);

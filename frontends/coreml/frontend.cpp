@@ -66,7 +66,7 @@ void read_function(Program& program, const mil::Function& function, InputDescrip
 }
 
 Model read_model(const spec::Model& message, const Path& file, InputShapes& shapes, const ImportContext& context) {
-  require(message.has_mlprogram(), "it holds no ML program; neural networks and pipelines cannot be read");
+  require(message.has_mlprogram(), "it holds no ML program; read a neural network or a pipeline with --from neuralnetwork");
   const auto& bodies = message.mlprogram().functions();
   Literals literals(file);
   Model model;
@@ -85,7 +85,8 @@ Model read_model(const spec::Model& message, const Path& file, InputShapes& shap
 
 Model load(const Path& package, InputShapes& shapes, const ImportContext& context) {
   require(!ending_of(package).starts_with(".mlmodel"),
-          "compiled models and .mlmodel files cannot be read; give the .mlpackage of an ML program");
+          "this is no package; give the .mlpackage that a compiled model was made from, or read an .mlmodel with "
+"--from neuralnetwork");
   const Path file = coreml::model_file_in(package);
   spec::Model model;
   require(model.ParseFromString(read_file(file)), "{} is not a Core ML model, or is cut short",

@@ -15,6 +15,7 @@ static void add_frontends(Catalogue<Frontend>& items) {
   ADD(Frontend, onnx_frontend);  // the first takes the files that none recognises, and says what they are
   ADD(Frontend, mil_frontend);
   ADD(Frontend, json_frontend);
+  ADD(Frontend, neuralnetwork_frontend);  // before the next, which takes any package
   ADD(Frontend, program_frontend);
   ADD(Frontend, keras_frontend);
 
@@ -81,6 +82,7 @@ static void add_passes(Catalogue<Pass>& items) {
 
 static void add_backends(Catalogue<Backend>& items) {
   ADD(Backend, program_backend);
+  ADD(Backend, neuralnetwork_backend);
   ADD(Backend, json_backend);
   ADD(Backend, mil_backend);
   ADD(Backend, pytorch_backend);

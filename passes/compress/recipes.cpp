@@ -20,7 +20,12 @@ void append(Recipe& recipe, const std::string& pass, const Attributes& options) 
 void heed_compress_flag(const Settings& flags, Recipe& recipe) {
   const std::string& scheme = flags.text("compress");
   if (scheme == "int8") append(recipe, "linear_quantize_weights", {{"dtype", scheme}});
-  if (scheme == "int4") append(recipe, "linear_quantize_weights", {{"dtype", scheme}, {"granularity", "per_block"}});
+  if (scheme == "int4") {
+    const int64_t block = flags.integer("block-size");
+    Attributes options{{"dtype", scheme}, {"granularity", block == 0 ? "per_channel" : "per_block"}};
+    if (block != 0 && flags.is_given("block-size")) options.push_back({"block_size", block});
+    append(recipe, "linear_quantize_weights", options);
+  }
   if (scheme.starts_with("palette"))
     append(recipe, "palettize_weights", {{"mode", "kmeans"}, {"nbits", scheme.back() - '0'}});
 }
@@ -39,6 +44,7 @@ void add_compression_recipes(Registry& registry) {
   Texts schemes{"int8", "int4"};
   for (const int64_t bits : iota(1, 9)) schemes.push_back(fmt::format("palette{}", bits));
   registry.flags.push_back({"compress", "", "Store the weights in fewer bits, at some cost in accuracy", schemes});
+  registry.flags.push_back({"block-size", 32, "With --compress int4, the input channels that share a scale; 0, the default for neuralnetwork, for all"});
   registry.flag_recipes.emplace_back(heed_compress_flag);
 
   const Recipe base = registry.pipelines.get("default");

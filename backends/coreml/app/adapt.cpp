@@ -6,6 +6,7 @@
 #include "eval/sizes.h"
 #include "ir/infer.h"
 #include "support/text.h"
+#include "formats/coreml/image_outputs.h"
 
 namespace graphmill::to_coreml {
 namespace {
@@ -51,6 +52,10 @@ bool rename_ports(Program& program, const Context& context) {
   for (Program::Output& output : outputs) output.name = renamed(output.name);
   program.set_outputs(outputs);
   for (const auto& [name, range] : std::exchange(program.input_ranges, {})) program.input_ranges[renamed(name)] = range;
+  for (const auto& [old, fresh] : renamings) {
+    auto colours = program.metadata.extract(coreml::image_output_key(old));
+    if (colours) program.metadata[coreml::image_output_key(fresh)] = colours.mapped();
+  }
   const Ports old = std::exchange(program.ports, {});
   for (const auto& [name, image] : old.images) program.ports.images[renamed(name)] = image;
   for (const auto& [name, classifier] : old.classifiers) {

@@ -1,6 +1,5 @@
 #include "backends/coreml/program/converters.h"
-#include "lower/empty_tensors.h"
-#include "lower/high_rank.h"
+#include "backends/coreml/lowerings.h"
 
 namespace graphmill::to_coreml {
 
@@ -33,11 +32,6 @@ Objection MilConverters::objection(const Op& op) const {
   });
 }
 
-Exprs MilConverters::lower(Rewriter& op) const {
-  if (Exprs empty = lowering::empty_result_as_constant(op); !empty.empty()) return empty;
-  if (lowering::has_empty_data(*op)) return lowering::drop_empty_data(op);
-  if (lowering::exceeds_rank(*op, highest_rank)) return lowering::reduce_rank(op, highest_rank);
-  return lowerings.lower(op);
-}
+Exprs MilConverters::lower(Rewriter& op) const { return lower_with(lowerings, op); }
 
 }  // namespace graphmill::to_coreml

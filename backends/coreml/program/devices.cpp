@@ -1,25 +1,22 @@
 #include "backends/coreml/program/devices.h"
 
-#include "backends/coreml/program/mil_call.h"
-#include "eval/interpreter.h"
 #include "ops/algebra.h"
 #include "ops/linear.h"
 #include "ops/quantisation.h"
 #include "support/brief_log.h"
 #include "support/hash_map.h"
 #include "support/text.h"
+#include "backends/coreml/steps.h"
+#include "backends/coreml/weights.h"
 
 namespace graphmill::to_coreml {
 namespace {
-
-Target target_of(const Context& context) { return coreml::parse_target(context.flags.text("target")); }
 
 /// Apple's own compressor makes neither a vector nor an output.
 Exprs expand_odd_weight(Rewriter& op) {
   if (!op->def().decompresses || !is_weight(op->result())) return {};
   if (op->result().rank() > 1 && !op->result().is_block_output()) return {};
-  const Data parts = map(op->operands(), [](const Value* part) { return part ? Datum(*part->constant()) : Datum(); });
-  return op.constant(std::get<Constant>(evaluate(*op, parts)[0]));
+  return op.constant(expanded_weight(op->result()));
 }
 
 Expr gather_as_slice(Match& match) {

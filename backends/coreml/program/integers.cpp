@@ -1,8 +1,6 @@
 #include "backends/coreml/program/integers.h"
 
-#include "backends/coreml/interface.h"
-#include "backends/coreml/program/overflow.h"
-#include "formats/coreml/assumptions.h"
+#include "backends/coreml/overflow.h"
 #include "lower/indexing.h"
 #include "ops/algebra.h"
 #include "ops/indexing.h"
@@ -14,20 +12,17 @@ namespace {
 
 using Defs = std::vector<const OpDef*>;
 
-/// float32 holds every integer up to this.
-constexpr double largest_whole_float = 1 << 24;
-
 /// A product of two integers that may pass int32, perhaps moved about, as the nearest float32. Empty for other values.
 Expr product_as_floats(Rewriter& builder, const Value& value, const Ranges& ranges, int moves = 0) {
   constexpr int most_moves = 8;
   const Op* op = value.producer();
-  if (!op || op->result_count() != 1 || moves > most_moves || !exceeds_int32(value, ranges)) return {};
+  if (!op || op->result_count() != 1 || moves > most_moves || !exceeds(DType::Int32, value, ranges)) return {};
   Exprs operands = builder.use(op->operands());
   const bool is_outer_product =
       op->is(ops::matmul) && op->rank() > 1 && op->type().dim(op->flag("transpose_x") ? -2 : -1) == 1;
   if (op->is(ops::mul) || op->is(ops::square) || is_outer_product) {
     for (Expr& factor : operands) {
-      if (ranges.of(*factor).magnitude() > largest_whole_float) return {};
+      if (ranges.of(*factor).magnitude() > exact_range(DType::Float32).max) return {};
       factor = cast_to(factor, DType::Float32);
     }
   } else {
@@ -68,31 +63,10 @@ bool multiply_as_floats(Program& program, const Ranges& ranges) {
       return product ? cast_to(product, op->result().dtype()) : Expr();
     }
     const bool compares = op->def().is_elementwise && op->operand_count() == 2 && op->result().dtype() == DType::Bool;
-    if (!compares || !is_integer(op->dtype()) || ranges.of(*op["y"]).magnitude() >= largest_whole_float) return {};
+    if (!compares || !is_integer(op->dtype()) || ranges.of(*op["y"]).magnitude() >= exact_range(DType::Float32).max) return {};
     const Expr product = product_as_floats(op, *op["x"], ranges);
     return product ? op->def()(product, cast_to(op["y"], DType::Float32)) : Expr();
   });
-}
-
-bool check_integers_fit(Program& program, int64_t integer_bound, const Log& log) {
-  const Metadata before = program.metadata;
-  coreml::forget_assumptions(program.metadata);
-  for (const auto& [input, range] : program.input_ranges)
-    program.metadata[coreml::assumption_key("range." + legal_name(input))] =
-        fmt::format("{}..{}", range.min, range.max);
-  if (!first_overflow(program, Ranges(program, INT32_MAX)).empty()) {
-    const std::string problem = first_overflow(program, Ranges(program, integer_bound));
-    require(problem.empty(),
-            "{}, and Core ML computes with 32 bits. That takes integer inputs to lie within ±{}; if they are smaller, "
-            "say so with --range NAME=LOW..HIGH or --integer-bound, or narrow the flexible dimensions with --dim",
-            problem, integer_bound);
-    log.info(
-        "integers are computed with 32 bits, which is exact while inputs, sizes and counts lie within ±{} "
-        "(--integer-bound)",
-        integer_bound);
-    program.metadata[coreml::assumption_key("integer_bound")] = std::to_string(integer_bound);
-  }
-  return program.metadata != before;
 }
 
 bool guard_indices(Program& program, const Ranges& ranges, Target target) {

@@ -1,11 +1,9 @@
 #include "backends/coreml/program/messages.h"
 
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
-
 #include "formats/binary/wire_format.h"
 #include "proto/mil.pb.h"
 #include "support/text.h"
+#include "backends/coreml/message_bytes.h"
 
 namespace graphmill::to_coreml {
 namespace {
@@ -108,13 +106,7 @@ std::string serialised(const google::protobuf::MessageLite& message) {
   require(message.ByteSizeLong() <= INT32_MAX,
           "the integer and bool constants exceed the 2 GB of a model file; from --target iOS18 on, integers go to the "
           "weight file");
-  std::string bytes;
-  google::protobuf::io::StringOutputStream sink(&bytes);
-  google::protobuf::io::CodedOutputStream stream(&sink);
-  stream.SetSerializationDeterministic(true);
-  message.SerializeWithCachedSizes(&stream);
-  stream.Trim();
-  return bytes;
+  return deterministic_bytes(message);
 }
 
 void append(mil::Block& block, const mil::Operation& operation) {

@@ -25,7 +25,7 @@ mil::Value constant_message(const Constant& constant, Target target, coreml::Wei
 
 mil::Operation classify_message(const Classifier& classifier, const std::string& scores);
 
-/// Maps are written in the order of their keys, so that the same model gives the same bytes.
+/// Refuses a message that is too large for a model file.
 std::string serialised(const google::protobuf::MessageLite& message);
 /// Keeps the op as its bytes, which take a tenth of the memory. The block's `operations()` do not show it.
 void append(mil::Block& block, const mil::Operation& operation);

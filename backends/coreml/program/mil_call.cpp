@@ -16,11 +16,6 @@ Tensor as_float(double number, DType dtype) {
 
 }  // namespace
 
-bool is_weight(const Value& value) {
-  const Op* producer = value.producer();
-  return value.constant() || (producer && producer->def().decompresses && has_constant_operands(*producer));
-}
-
 MilCall::MilCall(const Op& op, Target target)
     : type(op.name().substr(op.name().find('.') + 1)), op_(&op), target_(target) {}
 

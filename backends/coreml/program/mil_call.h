@@ -8,11 +8,9 @@
 #include "backends/coreml/types.h"
 #include "ir/op.h"
 #include "lower/objection.h"
+#include "backends/coreml/weights.h"
 
 namespace graphmill::to_coreml {
-
-/// A constant, or a compressed one, which Core ML takes wherever it takes a constant.
-bool is_weight(const Value& value);
 
 /// One op as a call of a MIL op. A converter (see converters.h) fills it in, and objects where Core ML has no way.
 class MilCall {

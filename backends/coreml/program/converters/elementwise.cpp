@@ -1,9 +1,10 @@
 #include "lower/elementwise.h"
 #include "backends/coreml/program/converters.h"
-#include "lower/non_negative.h"
 #include "lower/widen.h"
 #include "ops/activation.h"
 #include "ops/algebra.h"
+#include "backends/coreml/forms.h"
+#include "backends/coreml/lowerings.h"
 
 namespace graphmill::to_coreml {
 namespace {
@@ -49,31 +50,6 @@ void convert_clip(MilCall& call) {
   call.set("beta", call->real("beta"));
 }
 
-/// The decompositions of the divisions work on magnitudes, so those must count.
-bool has_non_negative_operands(const Op& op) {
-  return std::ranges::all_of(op.operands(), [](const Value* x) { return is_non_negative(*x) || is_magnitude(*x); });
-}
-
-/// Such a type cannot hold the magnitude of its lowest value.
-bool is_narrow_and_signed(const Op& op) {
-  return is_integer(op.dtype()) && !is_unsigned(op.dtype()) && bit_width(op.dtype()) < 32;
-}
-
-bool is_beyond_int32(const Op& op) { return !holds_all_of(DType::Int32, op.dtype()); }
-
-Exprs in_int32(Rewriter& op) { return widen(op, DType::Int32); }
-
-/// A cast may drop high bits. A division may not, so it has `check_integers_fit` see to it that there are none.
-Exprs bitwise_in_int32(Rewriter& op) {
-  const auto narrowed = [](const Expr& x) {
-    const Constant* bits = x->constant();
-    object_unless(!bits || (bits->statistics().min >= INT32_MIN && bits->statistics().max <= INT32_MAX),
-                  "Core ML computes with 32 bits, and a constant needs more");
-    return cast_to(ops::floor_div(x, 1), DType::Int32);
-  };
-  return cast_to(op->def()(narrowed(op["x"]), narrowed(op["y"])), op->dtype());
-}
-
 }  // namespace
 
 void add_elementwise_converters(MilConverters& converters) {
@@ -108,15 +84,9 @@ void add_elementwise_converters(MilConverters& converters) {
 
   LoweringTable& lowerings = converters.lowerings;
   lowerings.add({equal, not_equal, less, less_equal, greater, greater_equal}, widen_bools);
-  lowerings.add_if({mod, trunc_mod, trunc_div}, is_narrow_and_signed, in_int32);
-  lowerings.add({mod}, mod_by_trunc_mod);
-  lowerings.add_if({trunc_div}, has_non_negative_operands, [](Rewriter& op) { return floor_div(op["x"], op["y"]); });
-  lowerings.add_if({trunc_mod}, has_non_negative_operands, [](Rewriter& op) { return mod(op["x"], op["y"]); });
+  add_arithmetic_lowerings(lowerings);
   lowerings.add_if({ops::pow}, raises_two, power_of_single_two);
-  lowerings.add_if({bitwise_and, bitwise_or, bitwise_xor}, is_beyond_int32, bitwise_in_int32);
-  lowerings.add({is_inf}, is_inf_by_comparison);
   lowerings.add({ops::select}, broadcast_choice);
-  lowerings.add({bitcast}, integer_bitcast_as_cast);
   lowerings.add({prelu}, prelu_by_slopes);  // Core ML's own is known to fail in float16
 }
 

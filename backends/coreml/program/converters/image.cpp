@@ -2,11 +2,10 @@
 #include "ops/resize.h"
 #include "ops/sampling.h"
 #include "support/numbers.h"
+#include "backends/coreml/forms.h"
 
 namespace graphmill::to_coreml {
 namespace {
-
-const std::string& transformation(const Op& op) { return op.text("coordinate_transformation_mode"); }
 
 void set_whole_scales(MilCall& call) {
   for (const auto& [name, axis] : {std::pair{"scale_factor_height", -2}, {"scale_factor_width", -1}}) {
@@ -14,29 +13,6 @@ void set_whole_scales(MilCall& call) {
     object_unless(scale >= 1 && scale == std::floor(scale), "Core ML needs a whole scale");
     call.set(name, truncated(scale));
   }
-}
-
-/// Whether, at a whole scale, each pixel is simply repeated.
-bool repeats_pixels(const Op& op) {
-  const std::string& mode = transformation(op);
-  const std::string& rounding = op.text("nearest_mode");
-  if (mode == "asymmetric" || mode == "tf_half_pixel_for_nn") return rounding == "floor";
-  return mode.find("half_pixel") != std::string::npos && rounding.starts_with("round");
-}
-
-/// Core ML's name for the places at which a linear resize samples.
-std::string_view sampling_mode(const Op& op) {
-  const std::string& mode = transformation(op);
-  if (mode == "align_corners") return "STRICT_ALIGN_CORNERS";
-  if (mode == "asymmetric") return "DEFAULT";
-  // PyTorch's way differs where one pixel is left.
-  const auto keeps_several = [&](int64_t axis) {
-    return surely_at_most(2, op.result().shape()[axis]) || ops::resize_scale(op, axis) > 1;
-  };
-  const bool is_half_pixel = mode == "half_pixel" || (mode == "pytorch_half_pixel" &&
-                                                      std::ranges::all_of(ops::resized_axes(op), keeps_several));
-  object_unless(is_half_pixel, "Core ML has no {} sampling", mode);
-  return "UNALIGN_CORNERS";
 }
 
 void convert_bilinear(MilCall& call) {

@@ -3,6 +3,8 @@
 #include "backends/coreml/program/converters.h"
 #include "lower/indexing.h"
 #include "lower/widen.h"
+#include "backends/coreml/forms.h"
+#include "backends/coreml/lowerings.h"
 
 namespace graphmill::to_coreml {
 namespace {
@@ -11,16 +13,6 @@ using namespace lowering;
 
 bool has_negative_constants(const Op& op) {
   return op.is_constant("indices") && op.constant("indices").statistics().min < 0;
-}
-
-/// Core ML's ops along an axis need data and indices to agree on all the others. A scatter's type rule must see that
-/// they do, and a package has no names for flexible sizes.
-bool other_axes_agree(const Op& op) {
-  Shape sizes = op.shape("indices");
-  sizes[op.axis()] = 1;
-  if (op.is(ops::scatter_along_axis) && !is_fixed(sizes)) return false;
-  sizes[op.axis()] = op.shape()[op.axis()];
-  return sizes == op.shape();
 }
 
 void convert_indexing(MilCall& call) {
@@ -66,9 +58,7 @@ void add_indexing_converters(MilConverters& converters) {
   lowerings.add(all, widen_bools);
   lowerings.add_if(all, has_negative_constants, count_indices_from_front);
   lowerings.add_if({ops::gather}, picks_one_at_highest_rank, gather_by_vector);
-  lowerings.add_if({ops::gather_along_axis, ops::scatter_along_axis}, std::not_fn(other_axes_agree),
-                   flatten_along_axis);
-  lowerings.add({ops::scatter_nd}, scatter_nd_to_list_of_places);
+  add_indexing_lowerings(lowerings);
 }
 
 }  // namespace graphmill::to_coreml

@@ -1,4 +1,4 @@
-#include "backends/coreml/program/overflow.h"
+#include "backends/coreml/overflow.h"
 
 #include "ops/algebra.h"
 #include "ops/layout.h"
@@ -6,6 +6,8 @@
 #include "ops/reduction.h"
 #include "ops/shaping.h"
 #include "support/text.h"
+#include "backends/coreml/interface.h"
+#include "formats/coreml/assumptions.h"
 
 namespace graphmill::to_coreml {
 namespace {
@@ -13,12 +15,11 @@ namespace {
 using Defs = std::vector<const OpDef*>;
 using Role = OperandSpec::Role;
 
-/// What int32 keeps of an element that it cannot hold. One that it can hold is always right, so any value will do as
-/// a size or an index: those fit, or no tensor of Core ML could have them.
+/// What the storage keeps of an element that it cannot hold. One that it can hold is always right.
 struct Kept {
-  bool order = true;              // it is held as the nearest int32, as constants are
-  bool low_bits = true;           // it is right modulo 2^32, as sums and products are
-  const Value* source = nullptr;  // where it outgrew int32; null if it never does
+  bool order = true;              // it is held as the nearest value of the storage, as constants are
+  bool low_bits = true;           // it is right modulo 2^32, as sums and products are in int32
+  const Value* source = nullptr;  // where it outgrew the storage; null if it never does
 };
 
 Kept both(const Kept& a, const Kept& b) {
@@ -45,7 +46,7 @@ bool is_modular(const Op& op) {
 /// Follows the values that do not fit through the program, up to an op that needs more of one than is kept.
 class OverflowSearch {
  public:
-  explicit OverflowSearch(const Ranges& ranges) : ranges_(&ranges) {}
+  OverflowSearch(const Ranges& ranges, DType storage) : ranges_(&ranges), storage_(storage) {}
 
   std::string first_problem(const Program& program) {
     for (const Value* input : program.inputs()) {
@@ -66,7 +67,7 @@ class OverflowSearch {
   }
 
  private:
-  bool is_big(const Value& value) const { return exceeds_int32(value, *ranges_); }
+  bool is_big(const Value& value) const { return exceeds(storage_, value, *ranges_); }
 
   std::string problem(const std::string& reader, const Value& source) const {
     return fmt::format("{}: its {} values may reach {:.3g}", source.producer() ? source.producer()->place() : reader,
@@ -101,10 +102,24 @@ class OverflowSearch {
     return nullptr;
   }
 
+  /// Every size and index fits int32, or no tensor of Core ML could have it. A float may fall short of a long axis.
+  const Value* rounded_position(const Op& op) const {
+    for (std::size_t i = 0; i < op.operand_count() && is_float(storage_); ++i) {
+      const Value* position = op.def().spec_at(i).role == Role::Index ? op.operand(i) : nullptr;
+      if (!position || !kept_of(*position).source) continue;
+      if (position->constant() && op.def().spec_at(i).name != "indices") continue;  // it is no blob, but a parameter
+      for (const Dim& size : op.def().has_operand("indices") || op.is(ops::topk) ? op.shape() : op.result().shape()) {
+        if (ranges_->of(size).max > exact_range(storage_).max) return kept_of(*position).source;
+      }
+    }
+    return nullptr;
+  }
+
   /// Records what is kept of the results. Gives the source of a value that the op may get wrong, if there is one.
   const Value* visit(const Op& op) {
     if (!op.blocks().empty()) with_blocks_.push_back(&op);
     if (const Value* source = op.is(ops::slice_by_index) ? disordered_bound(op) : nullptr) return source;
+    if (const Value* source = rounded_position(op)) return source;
     Kept operands;
     for (std::size_t i = 0; i < op.operand_count(); ++i) {
       if (op.operand(i) && op.def().spec_at(i).role != Role::Index) operands = both(operands, kept_of(*op.operand(i)));
@@ -134,32 +149,64 @@ class OverflowSearch {
     if (picks_extreme(op) || (op.is(ops::cast) && result.dtype() == DType::Bool)) return if_ordered(true);
     if (is_comparison(op)) {
       return if_ordered(
-          std::ranges::any_of(operands, [&](const Value* x) { return ranges_->of(*x).magnitude() < INT32_MAX; }));
+          std::ranges::any_of(operands, [&](const Value* x) { return ranges_->of(*x).magnitude() < exact_range(storage_).max; }));
     }
     if (op.is(ops::cast) && is_float(op.dtype())) return keeping(false, false);
+    if (op.is(ops::cast) && is_float(result.dtype()) && is_float(storage_)) return if_ordered(true);
     if (!is_modular(op)) return std::nullopt;
     if (op.is(ops::cast) && !ranges_->may_wrap(result)) return keeping(given.order, given.low_bits);
+    // A float rounds the exact result of exact operands, where int32 wraps it.
+    const bool is_first = given.source == &result;
+    if (is_float(storage_) && is_first) return keeping(!ranges_->may_wrap(result), false);
     if (given.low_bits) return keeping(false, true);
     // Where a sum or a product of natural numbers fits, so do its operands, or they do not matter.
     const bool only_grows = (op.is(ops::add) || op.is(ops::mul)) && !ranges_->may_wrap(result) &&
                             std::ranges::all_of(operands, [&](const Value* x) { return ranges_->of(*x).min >= 0; });
-    return only_grows ? std::optional(keeping(false, false)) : std::nullopt;
+    return only_grows ? std::optional(keeping(is_float(storage_) && given.order, false)) : std::nullopt;
   }
 
   const Ranges* ranges_;
+  DType storage_;
   HashMap<const Value*, Kept> kept_;
   std::vector<const Op*> with_blocks_;
 };
 
 }  // namespace
 
-bool exceeds_int32(const Value& value, const Ranges& ranges) {
-  return is_integer(value.dtype()) && !holds_all_of(DType::Int32, value.dtype()) &&
-         !ranges.of(value).is_within(Range::of(DType::Int32));
+Range exact_range(DType storage) {
+  const double largest = storage == DType::Float16 ? 1 << 11 : 1 << 24;
+  return is_float(storage) ? Range{-largest, largest} : Range::of(storage);
 }
 
-std::string first_overflow(const Program& program, const Ranges& ranges) {
-  return OverflowSearch(ranges).first_problem(program);
+bool exceeds(DType storage, const Value& value, const Ranges& ranges) {
+  return is_integer(value.dtype()) && !ranges.of(value).is_within(exact_range(storage));
+}
+
+std::string first_overflow(const Program& program, const Ranges& ranges, DType storage) {
+  return OverflowSearch(ranges, storage).first_problem(program);
+}
+
+bool check_integers_fit(Program& program, DType storage, int64_t integer_bound, const Log& log) {
+  const Metadata before = program.metadata;
+  coreml::forget_assumptions(program.metadata);
+  for (const auto& [input, range] : program.input_ranges)
+    program.metadata[coreml::assumption_key("range." + legal_name(input))] =
+        fmt::format("{}..{}", range.min, range.max);
+  if (!first_overflow(program, Ranges(program, INT32_MAX), storage).empty()) {
+    const std::string problem = first_overflow(program, Ranges(program, integer_bound), storage);
+    const bool in_floats = is_float(storage);
+    require(problem.empty(),
+            "{}, and {}. That takes integer inputs to lie within ±{}; if they are smaller, say so with --range "
+            "NAME=LOW..HIGH or --integer-bound, or narrow the flexible dimensions with --dim{}",
+            problem, in_floats ? "a neural network computes with floats, which are exact up to 2^24" : "Core ML computes with 32 bits",
+            integer_bound, in_floats ? "; --to program has 32-bit integers" : "");
+    log.info(
+        "integers are computed with {}, which is exact while inputs, sizes and counts lie within ±{} "
+        "(--integer-bound)",
+        in_floats ? "float32" : "32 bits", integer_bound);
+    program.metadata[coreml::assumption_key("integer_bound")] = std::to_string(integer_bound);
+  }
+  return program.metadata != before;
 }
 
 }  // namespace graphmill::to_coreml

@@ -1,10 +1,12 @@
-#include "backends/coreml/program/quantised.h"
+#include "backends/coreml/weights.h"
 
-#include "backends/coreml/program/mil_call.h"
+#include "backends/coreml/steps.h"
 #include "ops/algebra.h"
 #include "ops/linear.h"
 #include "ops/quantisation.h"
 #include "support/text.h"
+#include "eval/interpreter.h"
+#include "ir/fold.h"
 
 namespace graphmill::to_coreml {
 namespace {
@@ -73,12 +75,24 @@ void warn_of_expansion(const Program& program, const Context& context) {
 
 }  // namespace
 
+bool is_weight(const Value& value) {
+  const Op* producer = value.producer();
+  return value.constant() || (producer && producer->def().decompresses && has_constant_operands(*producer));
+}
+
+Constant expanded_weight(const Value& weight) {
+  if (weight.constant()) return *weight.constant();
+  const Op& op = *weight.producer();
+  const Data parts = map(op.operands(), [](const Value* part) { return part ? Datum(*part->constant()) : Datum(); });
+  return std::get<Constant>(evaluate(op, parts)[0]);
+}
+
 bool keep_weights_compressed(Program& program, const Context& context) {
   bool changed =
       apply_everywhere(program, {{"dequantize(picked: gather($table, rows), $scale, zero)", gather_from_weight}});
-  if (coreml::parse_target(context.flags.text("target")) >= Target::IOS16)
+  if (target_of(context) >= Target::IOS16)
     changed |= apply_everywhere(program, {{"gather($table, rows)", gather_through_floats}});
-  if (context.flags.text("precision") == "float16") {
+  if (context.flags.text("precision") == "float16" || is_network(target_of(context))) {
     changed |= apply_everywhere(
         program,
         {{"mul(cast(sums: integer_matmul(x, $w, x_zero, w_zero)), mul*(x_scale, $w_scale))", product_of_reals}});
