@@ -1,10 +1,10 @@
 #include "backends/coreml/description.h"
 
+#include "backends/coreml/message_bytes.h"
+#include "formats/coreml/image_outputs.h"
 #include "formats/json/port_metadata.h"
 #include "proto/model.pb.h"
 #include "support/text.h"
-#include "formats/coreml/image_outputs.h"
-#include "backends/coreml/message_bytes.h"
 
 namespace graphmill::to_coreml {
 namespace {

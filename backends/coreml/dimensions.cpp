@@ -81,8 +81,8 @@ std::vector<Sizes> combinations(const Program& program, const std::vector<Symbol
   const auto flexible = std::ranges::count_if(program.inputs(), [](const Value* x) { return !x->type().is_fixed(); });
   require(flexible == 1 || target >= Target::IOS18,
           "lists of sizes on {} inputs need {}--target iOS18; on {}, give a range such as --dim {}={}..{}", flexible,
-is_network(target) ? "--to program " : "",
-          target, printable(symbols[0].name), symbols[0].min, symbols[0].max);
+          is_network(target) ? "--to program " : "", target, printable(symbols[0].name), symbols[0].min,
+          symbols[0].max);
   const auto require_few = [&](bool are_few) {
     require(are_few, "the lists of sizes make more than the {} shapes that Core ML allows; give ranges in their place",
             most_shapes);

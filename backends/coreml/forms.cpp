@@ -16,7 +16,8 @@ const std::string& transformation(const Op& op) { return op.text("coordinate_tra
 bool all_are(const Ints& values, int64_t value) { return std::ranges::count(values, value) == std::ssize(values); }
 
 bool has_non_negative_operands(const Op& op) {
-  return std::ranges::all_of(op.operands(), [](const Value* x) { return lowering::is_non_negative(*x) || lowering::is_magnitude(*x); });
+  return std::ranges::all_of(
+      op.operands(), [](const Value* x) { return lowering::is_non_negative(*x) || lowering::is_magnitude(*x); });
 }
 
 bool other_axes_agree(const Op& op) {

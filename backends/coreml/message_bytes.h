@@ -6,6 +6,8 @@
 
 #include <string>
 
+#include "support/error.h"
+
 namespace graphmill::to_coreml {
 
 /// Maps are written in the order of their keys, so that the same model gives the same bytes.
@@ -14,7 +16,7 @@ inline std::string deterministic_bytes(const google::protobuf::MessageLite& mess
   google::protobuf::io::StringOutputStream sink(&bytes);
   google::protobuf::io::CodedOutputStream stream(&sink);
   stream.SetSerializationDeterministic(true);
-  message.SerializeToCodedStream(&stream);
+  require(message.SerializeToCodedStream(&stream), "a message of the model is too large for protobuf");
   stream.Trim();
   return bytes;
 }

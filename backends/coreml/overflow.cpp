@@ -1,13 +1,13 @@
 #include "backends/coreml/overflow.h"
 
+#include "backends/coreml/interface.h"
+#include "formats/coreml/assumptions.h"
 #include "ops/algebra.h"
 #include "ops/layout.h"
 #include "ops/linear.h"
 #include "ops/reduction.h"
 #include "ops/shaping.h"
 #include "support/text.h"
-#include "backends/coreml/interface.h"
-#include "formats/coreml/assumptions.h"
 
 namespace graphmill::to_coreml {
 namespace {
@@ -148,8 +148,8 @@ class OverflowSearch {
     if (op.def().moves_data) return keeping(given.order, given.low_bits);
     if (picks_extreme(op) || (op.is(ops::cast) && result.dtype() == DType::Bool)) return if_ordered(true);
     if (is_comparison(op)) {
-      return if_ordered(
-          std::ranges::any_of(operands, [&](const Value* x) { return ranges_->of(*x).magnitude() < exact_range(storage_).max; }));
+      return if_ordered(std::ranges::any_of(
+          operands, [&](const Value* x) { return ranges_->of(*x).magnitude() < exact_range(storage_).max; }));
     }
     if (op.is(ops::cast) && is_float(op.dtype())) return keeping(false, false);
     if (op.is(ops::cast) && is_float(result.dtype()) && is_float(storage_)) return if_ordered(true);
@@ -198,7 +198,9 @@ bool check_integers_fit(Program& program, DType storage, int64_t integer_bound, 
     require(problem.empty(),
             "{}, and {}. That takes integer inputs to lie within ±{}; if they are smaller, say so with --range "
             "NAME=LOW..HIGH or --integer-bound, or narrow the flexible dimensions with --dim{}",
-            problem, in_floats ? "a neural network computes with floats, which are exact up to 2^24" : "Core ML computes with 32 bits",
+            problem,
+            in_floats ? "a neural network computes with floats, which are exact up to 2^24"
+                      : "Core ML computes with 32 bits",
             integer_bound, in_floats ? "; --to program has 32-bit integers" : "");
     log.info(
         "integers are computed with {}, which is exact while inputs, sizes and counts lie within ±{} "

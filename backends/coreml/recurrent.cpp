@@ -1,9 +1,9 @@
+#include "ops/recurrent.h"
 #include "backends/coreml/lowerings.h"
 #include "lower/widen.h"
 #include "ops/algebra.h"
 #include "ops/coreml.h"
 #include "ops/formulas/gates.h"
-#include "ops/recurrent.h"
 #include "support/text.h"
 
 namespace graphmill::to_coreml {
@@ -91,8 +91,8 @@ void add_recurrent_lowerings(LoweringTable& lowerings, Target target) {
   namespace native = ops::coreml;
   lowerings.add({ops::rnn}, as_native({&native::rnn, {"activation"}}, target));
   lowerings.add({ops::gru}, as_native({&native::gru, {"recurrent_activation", "activation"}}, target));
-  lowerings.add(
-      {ops::lstm}, as_native({&native::lstm, {"recurrent_activation", "cell_activation", "activation"}}, target));
+  lowerings.add({ops::lstm},
+                as_native({&native::lstm, {"recurrent_activation", "cell_activation", "activation"}}, target));
 }
 
 }  // namespace graphmill::to_coreml

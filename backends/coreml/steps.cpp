@@ -74,9 +74,9 @@ std::vector<Pass> first_steps() {
 
 Pass narrow_integers_step() {
   return step("wrap_narrow_integers", "Spells out the wrapping of integers narrower than 32 bits",
-           [](Program& program, const Context&) {
-             return lowering::wrap_narrow_integers(program, Ranges(program, INT32_MAX));
-           });
+              [](Program& program, const Context&) {
+                return lowering::wrap_narrow_integers(program, Ranges(program, INT32_MAX));
+              });
 }
 
 std::vector<Pass> last_steps() {

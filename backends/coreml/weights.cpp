@@ -1,12 +1,12 @@
 #include "backends/coreml/weights.h"
 
 #include "backends/coreml/steps.h"
+#include "eval/interpreter.h"
+#include "ir/fold.h"
 #include "ops/algebra.h"
 #include "ops/linear.h"
 #include "ops/quantisation.h"
 #include "support/text.h"
-#include "eval/interpreter.h"
-#include "ir/fold.h"
 
 namespace graphmill::to_coreml {
 namespace {

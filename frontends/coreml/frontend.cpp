@@ -66,7 +66,8 @@ void read_function(Program& program, const mil::Function& function, InputDescrip
 }
 
 Model read_model(const spec::Model& message, const Path& file, InputShapes& shapes, const ImportContext& context) {
-  require(message.has_mlprogram(), "it holds no ML program; read a neural network or a pipeline with --from neuralnetwork");
+  require(message.has_mlprogram(),
+          "it holds no ML program; read a neural network or a pipeline with --from neuralnetwork");
   const auto& bodies = message.mlprogram().functions();
   Literals literals(file);
   Model model;
@@ -86,7 +87,7 @@ Model read_model(const spec::Model& message, const Path& file, InputShapes& shap
 Model load(const Path& package, InputShapes& shapes, const ImportContext& context) {
   require(!ending_of(package).starts_with(".mlmodel"),
           "this is no package; give the .mlpackage that a compiled model was made from, or read an .mlmodel with "
-"--from neuralnetwork");
+          "--from neuralnetwork");
   const Path file = coreml::model_file_in(package);
   spec::Model model;
   require(model.ParseFromString(read_file(file)), "{} is not a Core ML model, or is cut short",

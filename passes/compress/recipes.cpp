@@ -44,7 +44,9 @@ void add_compression_recipes(Registry& registry) {
   Texts schemes{"int8", "int4"};
   for (const int64_t bits : iota(1, 9)) schemes.push_back(fmt::format("palette{}", bits));
   registry.flags.push_back({"compress", "", "Store the weights in fewer bits, at some cost in accuracy", schemes});
-  registry.flags.push_back({"block-size", 32, "With --compress int4, the input channels that share a scale; 0, the default for neuralnetwork, for all"});
+  registry.flags.push_back(
+      {"block-size", 32,
+       "With --compress int4, the input channels that share a scale; 0, the default for neuralnetwork, for all"});
   registry.flag_recipes.emplace_back(heed_compress_flag);
 
   const Recipe base = registry.pipelines.get("default");

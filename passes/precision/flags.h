@@ -11,7 +11,8 @@ inline std::vector<Setting> precision_flags() {
   return {
       {"precision",
        "",
-       "The type that floats are computed in; for neuralnetwork, that of the weights. By default float16 for program, else as in the source",
+       "The type that floats are computed in; for neuralnetwork, that of the weights. By default float16 for program, "
+       "else as in the source",
        {"float16", "float32"},
        {{"fp16", "float16"}, {"fp32", "float32"}}},
       {"calibrate",

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from cases import Arrays, Case, DataSet, WrongError
 
 COMMON_TYPES = {"bool", "int8", "uint8", "int16", "int32", "int64", "float16", "float32", "float64"}
 INT32 = np.iinfo(np.int32)
+FLOAT32_EXACT = 2**24
 
 
 class UnjudgedError(Exception):
@@ -46,9 +48,13 @@ def fits_core_ml(case: Case) -> bool:
     return has_common_types(case) and all(data.inputs for data in case.data) and all(map(fits, _arrays(case)))
 
 
-def load_program(path: Path, _: Case) -> Loaded:
-    import coreml_judge as judge
+def fits_neural_network(case: Case) -> bool:
+    """A neural network carries integers as float32."""
+    integers = (array for array in _arrays(case) if array.dtype.kind in "iu")
+    return fits_core_ml(case) and all(np.abs(array.astype(np.float64)).max() <= FLOAT32_EXACT for array in integers)
 
+
+def _load_core_ml(judge: ModuleType, path: Path) -> Loaded:
     def predict(data: DataSet) -> Arrays:
         pairs = zip(model.inputs, data.inputs, strict=True)
         try:
@@ -68,6 +74,14 @@ def load_program(path: Path, _: Case) -> Loaded:
     except judge.NotJudged as error:
         raise UnjudgedError(str(error)) from error
     return Loaded(predict, sum(model.op_counts.values()), keeps_types=False)
+
+
+def load_program(path: Path, _: Case) -> Loaded:
+    return _load_core_ml(importlib.import_module("coreml_judge"), path)
+
+
+def load_neural_network(path: Path, _: Case) -> Loaded:
+    return _load_core_ml(importlib.import_module("nn_judge"), path)
 
 
 def load_onnx(path: Path, case: Case) -> Loaded:
@@ -137,6 +151,7 @@ TARGETS = {
     "json": Target("out.json"),
     "mil": Target("out.mil"),
     "program": Target("out.mlpackage", load_program, fits_core_ml, ("coreml_judge",)),
+    "neuralnetwork": Target("out.mlmodel", load_neural_network, fits_neural_network, ("nn_judge",)),
     "onnx": Target("out.onnx", load_onnx, imports=("onnxruntime", "onnx.reference.ops")),
     "pytorch": Target("out", load_pytorch, has_common_types, ("torch",)),
     "paddle": Target("out", load_paddle, has_common_types, ("paddle",)),

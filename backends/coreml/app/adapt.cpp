@@ -4,9 +4,9 @@
 
 #include "backends/coreml/interface.h"
 #include "eval/sizes.h"
+#include "formats/coreml/image_outputs.h"
 #include "ir/infer.h"
 #include "support/text.h"
-#include "formats/coreml/image_outputs.h"
 
 namespace graphmill::to_coreml {
 namespace {

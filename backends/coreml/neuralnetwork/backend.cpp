@@ -15,7 +15,10 @@ using namespace to_coreml;
 LayerConverters converters_for(const Context& context) {
   const Target target = target_of(context);
   if (!is_network(target))
-    fail_usage("a neural network is for --target iOS13 or iOS14, and runs on later systems too; for {}, convert with --to program", target);
+    fail_usage(
+        "a neural network is for --target iOS13 or iOS14, and runs on later systems too; for {}, convert with --to "
+        "program",
+        target);
   return LayerConverters(target);
 }
 
@@ -28,7 +31,8 @@ Legality legality_for(const Context& context) {
 
 bool check_integers(Program& program, const Context& context) {
   const bool changed = check_integers_fit(program, DType::Float32, integer_bound(context), context.log);
-  if (const std::string problem = first_overflow(program, ranges_of(program, context), DType::Float16); !problem.empty()) {
+  if (const std::string problem = first_overflow(program, ranges_of(program, context), DType::Float16);
+      !problem.empty()) {
     context.log.warn(
         "{}, and the GPU and the Neural Engine compute in float16, which is exact only up to 2048; run the model on "
         "the CPU, give smaller limits with --range or --dim, or convert with --to program",
@@ -45,15 +49,16 @@ std::vector<Pass> after_legalise() {
 
 void write(ModelView model, const Path& output, const Context& context) {
   if (lower_case(output.extension().string()) == ".mlpackage")
-    fail_usage("a neural network is one file, which ends in .mlmodel; give -o that ending, or convert with --to program");
+    fail_usage(
+        "a neural network is one file, which ends in .mlmodel; give -o that ending, or convert with --to program");
   if (!context.flags.texts("calibrate").empty())
     context.log.warn("--calibrate does nothing for a neural network, which cannot choose the precision of its layers");
   try {
     context.note_written(write_network(model[0], converters_for(context), output, context));
   } catch (const OutOfRange& error) {  // weights are read once, so one that is too large shows only now
-    throw Retry(fmt::format("a weight: {}; convert with --scan-weights, which keeps its layer in float32", error.what()),
-                {{"scan-weights", true}},
-                "a weight does not fit float16, so the conversion starts again with --scan-weights");
+    throw Retry(
+        fmt::format("a weight: {}; convert with --scan-weights, which keeps its layer in float32", error.what()),
+        {{"scan-weights", true}}, "a weight does not fit float16, so the conversion starts again with --scan-weights");
   }
 }
 

@@ -16,7 +16,8 @@ using coreml::message_type;
 /// Which weights are stored in float16.
 class HalfWeights {
  public:
-  explicit HalfWeights(const Settings& flags) : precision_(flags.text("precision")), scans_(flags.flag("scan-weights")) {}
+  explicit HalfWeights(const Settings& flags)
+      : precision_(flags.text("precision")), scans_(flags.flag("scan-weights")) {}
 
   /// `source` is the type that the layer's weights have in the program.
   Fields apply(const Layer& layer, DType source) const {
@@ -92,15 +93,18 @@ class NetworkWriter {
   }
 
   std::string load(const Constant& constant, const std::string& name) {
-    const Layer layer{"loadConstantND", {},
-                      {{"shape", constant.rank() == 0 ? Ints{1} : constant.shape()}, {"data", plain_weights(constant)}}};
+    const Layer layer{
+        "loadConstantND",
+        {},
+        {{"shape", constant.rank() == 0 ? Ints{1} : constant.shape()}, {"data", plain_weights(constant)}}};
     write_to(*top_, [&] { add(layer.kind, {}, {name}, half_weights_.apply(layer, constant.dtype())); });
     return name;
   }
 
   /// A weight gets its blob only now, since the layers that read it may all hold it among their parameters.
   std::string read(const Value& value) {
-    if (!blobs_.contains(&value) && value.constant()) blobs_[&value] = load(*value.constant(), name_for(value, "const"));
+    if (!blobs_.contains(&value) && value.constant())
+      blobs_[&value] = load(*value.constant(), name_for(value, "const"));
     if (!blobs_.contains(&value)) write_to(*top_, [&] { write_op(*value.producer()); });
     return blobs_.at(&value);
   }

@@ -1,12 +1,12 @@
 #include "convert/backend.h"
 
 #include "backends/coreml/app/adapt.h"
+#include "backends/coreml/overflow.h"
 #include "backends/coreml/program/devices.h"
 #include "backends/coreml/program/integers.h"
 #include "backends/coreml/program/lists.h"
 #include "backends/coreml/program/writer.h"
 #include "backends/coreml/steps.h"
-#include "backends/coreml/overflow.h"
 
 namespace graphmill {
 namespace {
@@ -33,30 +33,33 @@ Legality legality_for(const Context& context) {
 
 std::vector<Pass> before_legalise() {
   return joined(first_steps(), {
-      step("avoid_device_faults", "Replaces forms that devices are reported to get wrong", avoid_device_faults),
-      dead_code_step(),
-  });
+                                   step("avoid_device_faults", "Replaces forms that devices are reported to get wrong",
+                                        avoid_device_faults),
+                                   dead_code_step(),
+                               });
 }
 
 std::vector<Pass> after_legalise() {
-  return joined<Pass>({
-      step("prefer_device_forms", "Writes linear layers and slices as Apple's own tools do", prefer_device_forms),
-      step("start_lists_at_one", "Gives each list a spare element, so that none is empty",
-           [](Program& program, const Context&) { return start_lists_at_one(program); }),
-      narrow_integers_step(),
-      step("multiply_as_floats", "Computes in float32 the large products that are only cast or compared",
-           [](Program& program, const Context& context) {
-             return multiply_as_floats(program, ranges_of(program, context));
-           }),
-      step("check_integers_fit", "Refuses a model for which 32-bit integers may not suffice",
-           [](Program& program, const Context& context) {
-             return check_integers_fit(program, DType::Int32, integer_bound(context), context.log);
-           }),
-      step("guard_indices", "Makes negative indices count from the front",
-           [](Program& program, const Context& context) {
-             return guard_indices(program, ranges_of(program, context), target_of(context));
-           }),
-  }, last_steps());
+  return joined<Pass>(
+      {
+          step("prefer_device_forms", "Writes linear layers and slices as Apple's own tools do", prefer_device_forms),
+          step("start_lists_at_one", "Gives each list a spare element, so that none is empty",
+               [](Program& program, const Context&) { return start_lists_at_one(program); }),
+          narrow_integers_step(),
+          step("multiply_as_floats", "Computes in float32 the large products that are only cast or compared",
+               [](Program& program, const Context& context) {
+                 return multiply_as_floats(program, ranges_of(program, context));
+               }),
+          step("check_integers_fit", "Refuses a model for which 32-bit integers may not suffice",
+               [](Program& program, const Context& context) {
+                 return check_integers_fit(program, DType::Int32, integer_bound(context), context.log);
+               }),
+          step("guard_indices", "Makes negative indices count from the front",
+               [](Program& program, const Context& context) {
+                 return guard_indices(program, ranges_of(program, context), target_of(context));
+               }),
+      },
+      last_steps());
 }
 
 Attributes oldest_target_for(const Program& function) {
@@ -71,8 +74,9 @@ Objection objection_to_functions(const Context& context) {
 
 void write(ModelView model, const Path& output, const Context& context) {
   if (lower_case(output.extension().string()).starts_with(".mlmodel"))
-    fail_usage("an ML Program is a folder, which Xcode opens only if it ends in .mlpackage; give -o that ending, "
-"or convert with --to neuralnetwork");
+    fail_usage(
+        "an ML Program is a folder, which Xcode opens only if it ends in .mlpackage; give -o that ending, "
+        "or convert with --to neuralnetwork");
   context.note_written(write_package(model, converters_for(context), output, context.log));
 }
 

@@ -1,13 +1,13 @@
 #include "backends/coreml/program/devices.h"
 
+#include "backends/coreml/steps.h"
+#include "backends/coreml/weights.h"
 #include "ops/algebra.h"
 #include "ops/linear.h"
 #include "ops/quantisation.h"
 #include "support/brief_log.h"
 #include "support/hash_map.h"
 #include "support/text.h"
-#include "backends/coreml/steps.h"
-#include "backends/coreml/weights.h"
 
 namespace graphmill::to_coreml {
 namespace {

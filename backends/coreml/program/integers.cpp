@@ -63,7 +63,8 @@ bool multiply_as_floats(Program& program, const Ranges& ranges) {
       return product ? cast_to(product, op->result().dtype()) : Expr();
     }
     const bool compares = op->def().is_elementwise && op->operand_count() == 2 && op->result().dtype() == DType::Bool;
-    if (!compares || !is_integer(op->dtype()) || ranges.of(*op["y"]).magnitude() >= exact_range(DType::Float32).max) return {};
+    if (!compares || !is_integer(op->dtype()) || ranges.of(*op["y"]).magnitude() >= exact_range(DType::Float32).max)
+      return {};
     const Expr product = product_as_floats(op, *op["x"], ranges);
     return product ? op->def()(product, cast_to(op["y"], DType::Float32)) : Expr();
   });

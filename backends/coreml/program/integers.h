@@ -6,7 +6,8 @@
 #include "support/log.h"
 
 // Core ML computes with int32 alone. The program keeps its integer types, and the writer stores them all as int32.
-// These steps, `wrap_narrow_integers` and `check_integers_fit`, on a legal program, see to it that the meaning stays the same.
+// These steps, `wrap_narrow_integers` and `check_integers_fit`, on a legal program, see to it that the meaning stays
+// the same.
 namespace graphmill::to_coreml {
 
 /// Where a product that may pass int32 is only cast to a float or compared, as a mask times its transpose is, float32

@@ -1,9 +1,9 @@
 #include "backends/coreml/program/messages.h"
 
+#include "backends/coreml/message_bytes.h"
 #include "formats/binary/wire_format.h"
 #include "proto/mil.pb.h"
 #include "support/text.h"
-#include "backends/coreml/message_bytes.h"
 
 namespace graphmill::to_coreml {
 namespace {

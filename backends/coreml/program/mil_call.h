@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "backends/coreml/types.h"
+#include "backends/coreml/weights.h"
 #include "ir/op.h"
 #include "lower/objection.h"
-#include "backends/coreml/weights.h"
 
 namespace graphmill::to_coreml {
 

@@ -29,7 +29,8 @@ Type described_type(const spec::FeatureType& feature) {
   if (feature.has_imagetype()) {
     const spec::ImageFeatureType& image = feature.imagetype();
     const bool is_flexible = image.has_enumeratedsizes() || image.has_imagesizerange();
-    require(is_flexible || (std::min(image.height(), image.width()) >= 0 && std::max(image.height(), image.width()) <= largest_dim),
+    require(is_flexible || (std::min(image.height(), image.width()) >= 0 &&
+                            std::max(image.height(), image.width()) <= largest_dim),
             "an image cannot be {} x {}", image.width(), image.height());
     return {DType::Float32, joined({1, colours_of(image) == "grey" ? 1 : 3},
                                    is_flexible ? unknown_shape(2) : Shape{image.height(), image.width()})};
@@ -48,7 +49,8 @@ Expr preprocessed(const Expr& pixels, const Message& step, const std::string& co
   Builder& builder = pixels.builder();
   if (step.has("meanImage")) {
     const Constant mean = step["meanImage"].elements("meanImage");
-    require(product(pixels.shape()) == mean.size(), "its mean has {}, and the image is {}", counted(mean.size(), "value"), pixels.type());
+    require(product(pixels.shape()) == mean.size(), "its mean has {}, and the image is {}",
+            counted(mean.size(), "value"), pixels.type());
     return pixels - builder.constant(mean.reshaped(fixed(pixels.shape())));
   }
   const Message scaler = step["scaler"];
@@ -82,8 +84,10 @@ class ModelReader {
 
   void read(const Message& model, const spec::ModelDescription& description) {
     const std::string_view kind = model.which(coreml::first_kind).name;
-    if (model.flag("isUpdatable")) log_->warn("the model can be trained on a device; only its predictions are converted");
-    if (kind.starts_with("neuralNetwork")) return read_network(model[kind], description, kind == "neuralNetworkClassifier");
+    if (model.flag("isUpdatable"))
+      log_->warn("the model can be trained on a device; only its predictions are converted");
+    if (kind.starts_with("neuralNetwork"))
+      return read_network(model[kind], description, kind == "neuralNetworkClassifier");
     if (kind == "identity") return;
     if (!kind.starts_with("pipeline")) return read_opaque(kind, description);
     const Message pipeline = kind == "pipeline" ? model[kind] : model[kind]["pipeline"];
@@ -97,13 +101,15 @@ class ModelReader {
     std::vector<Program::Output> outputs;
     for (const spec::FeatureDescription& output : description.output()) {
       const std::string& name = output.name();
-      const bool is_predicted = classifier_ && (name == classifier_->label_name || name == classifier_->dictionary_name);
+      const bool is_predicted =
+          classifier_ && (name == classifier_->label_name || name == classifier_->dictionary_name);
       if (is_predicted && program.ports.classifiers.empty()) {
         outputs.push_back({name_of_scores(description), scores_});
         program.ports.classifiers[outputs.back().name] = *classifier_;
       }
       if (!is_predicted) outputs.push_back({name, at("outputs", [&] { return feature(name).get(); })});
-      if (output.type().has_imagetype()) program.metadata[coreml::image_output_key(name)] = colours_of(output.type().imagetype());
+      if (output.type().has_imagetype())
+        program.metadata[coreml::image_output_key(name)] = colours_of(output.type().imagetype());
     }
     require(!outputs.empty(), "it has no outputs");
     program.set_outputs(outputs);
@@ -123,7 +129,8 @@ class ModelReader {
     }
     builder_.program().body().walk([&](const Op& op) {
       for (Value* result : op.results()) {
-        if (result->name == classifier_->label_name || result->name == classifier_->dictionary_name) result->name.clear();
+        if (result->name == classifier_->label_name || result->name == classifier_->dictionary_name)
+          result->name.clear();
       }
     });
     return names.claim(names.is_taken(scores_blob_) ? "scores" : scores_blob_);
@@ -154,7 +161,8 @@ class ModelReader {
 
   void read_network(const Message& network, const spec::ModelDescription& description, bool classifies) {
     const std::string scores = network.text("labelProbabilityLayerName");
-    NetworkReader reader(builder_, network, joined({scores}, map(description.output(), [](const auto& output) { return output.name(); })));
+    NetworkReader reader(builder_, network,
+                         joined({scores}, map(description.output(), [](const auto& output) { return output.name(); })));
     const bool is_rank5 = reader.has_rank5_blobs();
     for (const spec::FeatureDescription& input : description.input())
       at("input " + quote(input.name()), [&] { reader.define(input.name(), as_blob(input, network, is_rank5)); });
@@ -168,15 +176,18 @@ class ModelReader {
       const std::string& name = output.name();
       if (classifies && (name == classifier_->label_name || name == classifier_->dictionary_name)) continue;
       const bool has_scores = classifies && name == description.predictedprobabilitiesname();
-      at("output " + quote(name), [&] { define(name, *as_feature(reader[has_scores ? scores_blob_ : name], output.type(), is_rank5)); });
+      at("output " + quote(name),
+         [&] { define(name, *as_feature(reader[has_scores ? scores_blob_ : name], output.type(), is_rank5)); });
     }
   }
 
-  void read_classifier(const Message& network, const spec::ModelDescription& description, const Expr& scores, bool is_rank5) {
+  void read_classifier(const Message& network, const spec::ModelDescription& description, const Expr& scores,
+                       bool is_rank5) {
     Classifier classifier{.label_name = description.predictedfeaturename(),
                           .classes = network["stringClassLabels"].texts("vector"),
                           .has_numeric_classes = network.has("int64ClassLabels")};
-    for (const int64_t label : network["int64ClassLabels"].ints("vector")) classifier.classes.push_back(std::to_string(label));
+    for (const int64_t label : network["int64ClassLabels"].ints("vector"))
+      classifier.classes.push_back(std::to_string(label));
     for (const spec::FeatureDescription& output : description.output()) {
       if (output.name() == description.predictedprobabilitiesname() && output.type().has_dictionarytype())
         classifier.dictionary_name = output.name();
@@ -219,7 +230,10 @@ Model load(const Path& path, InputShapes& shapes, const ImportContext& context) 
       reader.define(input.name(), shapes.add_input(program, input.name(), inputs.type_of(input.name(), type)));
     });
     if (input.type().isoptional())
-      warnings.push_back(fmt::format("the input {} is optional, and now has to be given; Core ML took it to be zeros, or the default that the model names", quote(input.name())));
+      warnings.push_back(
+          fmt::format("the input {} is optional, and now has to be given; Core ML took it to be zeros, or the default "
+                      "that the model names",
+                      quote(input.name())));
   }
   log_briefly(warnings, context.log, Log::Level::Warning);
   take_ports_from_metadata(program);  // for how images are normalised
@@ -233,7 +247,8 @@ Model load(const Path& path, InputShapes& shapes, const ImportContext& context) 
 bool recognises(const Path& path, std::string_view /*head*/) {
   if (!is_directory(path)) return lower_case(path.extension().string()) == ".mlmodel";
   try {
-    return exists(path / "Manifest.json") && Message::open(coreml::model_file_in(path)).which(coreml::first_kind).name != "mlProgram";
+    return exists(path / "Manifest.json") &&
+           Message::open(coreml::model_file_in(path)).which(coreml::first_kind).name != "mlProgram";
   } catch (const Error&) {  // the reader of packages says what is wrong with it
     return false;
   }

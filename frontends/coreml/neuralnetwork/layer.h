@@ -10,8 +10,8 @@ namespace graphmill::from_coreml {
 
 /// A layer while it is imported. `layer->` asks its parameters.
 ///
-/// Every blob is a float in Core ML. Here a size, an index or a truth value keeps its own type for as long as it can, so
-/// that shapes stay known and other formats get the types that they expect.
+/// Every blob is a float in Core ML. Here a size, an index or a truth value keeps its own type for as long as it can,
+/// so that shapes stay known and other formats get the types that they expect.
 class Layer {
  public:
   /// A parameter of an ML Program's op.

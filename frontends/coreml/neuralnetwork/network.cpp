@@ -9,8 +9,12 @@ namespace graphmill::from_coreml {
 namespace {
 
 // `loopBreak` and `loopContinue` set these two blobs. No file has their names, which are not UTF-8.
-const std::string leaves_iteration = "\xFF" "continue";
-const std::string leaves_loop = "\xFF" "break";
+const std::string leaves_iteration =
+    "\xFF"
+    "continue";
+const std::string leaves_loop =
+    "\xFF"
+    "break";
 
 Expr is_true(const Expr& blob) {
   const Expr x = reshaped(blob, {});
@@ -33,7 +37,8 @@ NetworkReader::Step::Step(const Message& message)
       inputs(message.texts("input")),
       outputs(message.texts("output")) {
   if (kind->name != "branch" && kind->name != "loop") return;
-  for (const char* field : kind->name == "loop" ? std::array{"conditionNetwork", "bodyNetwork"} : std::array{"ifBranch", "elseBranch"}) {
+  for (const char* field :
+       kind->name == "loop" ? std::array{"conditionNetwork", "bodyNetwork"} : std::array{"ifBranch", "elseBranch"}) {
     const std::vector<Message> layers = message[kind->name][field].all("layers");
     blocks.emplace_back(layers.begin(), layers.end());
   }
@@ -56,8 +61,8 @@ void NetworkReader::Usage::add(Steps steps) {
 }
 
 NetworkReader::NetworkReader(Builder& builder, const Message& network, const Texts& kept) : builder_(&builder) {
-  for (const auto add_layers : {add_elementwise_layers, add_generator_layers, add_image_layers, add_indexing_layers, add_layout_layers,
-                                add_learned_layers, add_recurrent_layers, add_reduction_layers}) {
+  for (const auto add_layers : {add_elementwise_layers, add_generator_layers, add_image_layers, add_indexing_layers,
+                                add_layout_layers, add_learned_layers, add_recurrent_layers, add_reduction_layers}) {
     add_layers(importers_);
   }
   for (const Message& layer : network.all("layers")) steps_.emplace_back(layer);
@@ -129,7 +134,8 @@ void NetworkReader::read_layer(const Step& step) {
 
   require(!step.outputs.empty(), "has no output");
   const Exprs results = kind == "custom" ? read_custom_layer(step, layer) : importers_.at(kind)(layer);
-  require(results.size() == step.outputs.size(), "has {}, but names {}", counted(results.size(), "output"), step.outputs.size());
+  require(results.size() == step.outputs.size(), "has {}, but names {}", counted(results.size(), "output"),
+          step.outputs.size());
   for (std::size_t i = 0; i < results.size(); ++i) define(step.outputs[i], results[i]);
 }
 
@@ -143,7 +149,8 @@ Exprs NetworkReader::read_custom_layer(const Step& step, const Layer& layer) {
   }
   for (const Message& weights : layer->all("weights")) {
     const bool is_opaque = weights.has("rawValue") && !weights.has("quantization");
-    operands.push_back(builder_->constant(is_opaque ? weights.elements("rawValue", DType::UInt8) : float_weights(weights, {-1})));
+    operands.push_back(
+        builder_->constant(is_opaque ? weights.elements("rawValue", DType::UInt8) : float_weights(weights, {-1})));
   }
   Attributes attributes;
   for (const Message& entry : layer->all("parameters"))

@@ -40,7 +40,9 @@ std::string_view field_in_use(const Message& weights) {
 /// Either `table[code]`, or `code * scale + bias`.
 struct Quantised {
   Quantised(const Message& weights, Ints wanted, int64_t channel_axis)
-      : shape(std::move(wanted)), axis(channel_axis), is_signed(field_in_use(weights) == "int8RawValue"),
+      : shape(std::move(wanted)),
+        axis(channel_axis),
+        is_signed(field_in_use(weights) == "int8RawValue"),
         bytes(weights.elements(field_in_use(weights), is_signed ? DType::Int8 : DType::UInt8)) {
     const Message quantisation = weights["quantization"];
     bits = static_cast<int>(quantisation.size("numberOfBits"));
@@ -111,7 +113,8 @@ Constant float_weights(const Message& weights, Ints shape, int64_t channel_axis)
   const std::string_view field = field_in_use(weights);
   const Constant values = weights.elements(field, field == "floatValue" ? DType::Float32 : DType::Float16);
   if (shape[0] == -1) shape[0] = values.size();
-  require(values.size() == element_count(shape), "it has {}, but its shape is {}", counted(values.size(), "value"), shape);
+  require(values.size() == element_count(shape), "it has {}, but its shape is {}", counted(values.size(), "value"),
+          shape);
   return deferred::cast(values.reshaped(shape), DType::Float32);
 }
 

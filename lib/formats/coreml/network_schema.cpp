@@ -223,7 +223,8 @@ class Schema {
     for (const Row& row : messages) define(row);
     for (const Row& row : layers) {
       define(row);
-      for (const std::string_view kind : split_text(row.name, ' ')) types_["Layer"].fields.push_back(field(kind, row.name));
+      for (const std::string_view kind : split_text(row.name, ' '))
+        types_["Layer"].fields.push_back(field(kind, row.name));
     }
   }
 

@@ -10,7 +10,9 @@ namespace graphmill::coreml {
 namespace {
 
 constexpr int oldest = static_cast<int>(Target::IOS13);
-constexpr std::array<std::string_view, 14> names{"iOS13", "iOS14", "iOS15", "iOS16", "iOS17", "iOS18", "iOS26", "macOS10.15", "macOS11", "macOS12", "macOS13", "macOS14", "macOS15", "macOS26"};
+constexpr std::array<std::string_view, 14> names{"iOS13",   "iOS14",   "iOS15",      "iOS16",   "iOS17",
+                                                 "iOS18",   "iOS26",   "macOS10.15", "macOS11", "macOS12",
+                                                 "macOS13", "macOS14", "macOS15",    "macOS26"};
 
 }  // namespace
 

@@ -35,8 +35,8 @@ Exprs carry_stacks(Rewriter& op) {
     Exprs next = op.inline_block(op->block(0), sublist(inputs, 0, 1 + first_stack), Builder::Names::Keep);
     for (std::size_t i = 1 + first_stack; i < next.size(); ++i) {
       const Expr row = unsqueezed(next[i], {0});
-      next[i] = is_counted ? ops::scatter_nd(inputs[i], reshaped(inputs[0], {1, 1}), row)
-                           : concatenated({inputs[i], row}, 0);
+      next[i] =
+          is_counted ? ops::scatter_nd(inputs[i], reshaped(inputs[0], {1, 1}), row) : concatenated({inputs[i], row}, 0);
     }
     return next;
   };

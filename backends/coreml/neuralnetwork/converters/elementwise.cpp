@@ -126,7 +126,8 @@ void add_activations(LayerConverters& converters) {
   converters.add({sigmoid_hard}, activation("sigmoidHard"));
   for (const OpDef* def : {&sigmoid, &ops::tanh, &softsign, &softplus}) converters.add({*def}, activation(def->name));
   converters.add({relu6}, [](Layers& layers) { return clipped(layers, 0, 6); });
-  converters.add({gelu}, [](Layers& layers) { return layers.add("gelu", {layers["x"]}, {{"mode", layers->text("mode")}}); });
+  converters.add({gelu},
+                 [](Layers& layers) { return layers.add("gelu", {layers["x"]}, {{"mode", layers->text("mode")}}); });
   converters.add({prelu}, convert_prelu);
   converters.lowerings.add({prelu}, lowering::prelu_by_slopes);
 }

@@ -61,7 +61,10 @@ Blob convert_slice(Layers& layers) {
     ++i;
   }
   return layers.add("sliceStatic", {layers["x"]},
-                    {{"beginIds", begins}, {"beginMasks", open_begins}, {"endIds", ends}, {"endMasks", open_ends},
+                    {{"beginIds", begins},
+                     {"beginMasks", open_begins},
+                     {"endIds", ends},
+                     {"endMasks", open_ends},
                      {"strides", strides}});
 }
 

@@ -25,7 +25,8 @@ Blob add_dense(Layers& layers, const Fields& weights, const Constant* bias) {
   Fields parameters{{"weights", weights}};
   if (bias) parameters.add({{"hasBias", true}, {"bias", plain_weights(*bias)}});
   if (layers->rank() <= 3)  // past that, this layer would flatten its input
-    return layers.add("innerProduct", {layers["x"]}, parameters.add({{"inputChannels", inputs}, {"outputChannels", outputs}}));
+    return layers.add("innerProduct", {layers["x"]},
+                      parameters.add({{"inputChannels", inputs}, {"outputChannels", outputs}}));
   return layers.add("batchedMatmul", {layers["x"]},
                     parameters.add({{"weightMatrixFirstDimension", inputs}, {"weightMatrixSecondDimension", outputs}}));
 }
@@ -48,7 +49,8 @@ Blob convert_matmul(Layers& layers) {
   if (weights && !layers->flag("transpose_x") && layers->type().dim(-1).is_constant())
     return add_dense(layers, *weights, nullptr);
   object_unless(!lowering::multiplies_vectors(*layers), "Core ML needs matrices");
-  return layers.add("batchedMatmul", layers.operands(), {{"transposeA", layers->flag("transpose_x")}, {"transposeB", turns_y}});
+  return layers.add("batchedMatmul", layers.operands(),
+                    {{"transposeA", layers->flag("transpose_x")}, {"transposeB", turns_y}});
 }
 
 /// These layers run only if the weight is read as a blob. A layer that has it among its parameters takes it as it is.
@@ -63,8 +65,9 @@ Blob convert_compressed(Layers& layers) {
   Ints channels(layers->rank() - layers->axis(), 1);
   channels[0] = layers->constant("scale").size();
   const auto along_axis = [&](std::string_view operand) { return layers->constant(operand).reshaped(channels); };
-  const Blob centred =
-      layers->has("zero_point") ? layers.add("subtractBroadcastable", {layers["x"], along_axis("zero_point")}) : layers["x"];
+  const Blob centred = layers->has("zero_point")
+                           ? layers.add("subtractBroadcastable", {layers["x"], along_axis("zero_point")})
+                           : layers["x"];
   return layers.add("multiplyBroadcastable", {centred, along_axis("scale")});
 }
 
@@ -73,7 +76,8 @@ Expr expand_weight(Rewriter& op) {
 }
 
 Fields parameter_or(Layers& layers, std::string_view operand, float fallback, const Ints& shape) {
-  return plain_weights(layers->has(operand) ? layers.need_constant(operand) : broadcast(Tensor::scalar(fallback), shape));
+  return plain_weights(layers->has(operand) ? layers.need_constant(operand)
+                                            : broadcast(Tensor::scalar(fallback), shape));
 }
 
 Blob convert_channel_norm(Layers& layers) {
@@ -122,7 +126,8 @@ void add_layer_converters(LayerConverters& converters) {
   converters.add({ops::batch_norm, ops::instance_norm}, convert_channel_norm);
   converters.add({ops::layer_norm}, convert_layer_norm);
   converters.add({ops::local_response_norm}, convert_local_response);
-  converters.add({ops::softmax}, [](Layers& layers) { return layers.add("softmaxND", {layers["x"]}, {{"axis", layers->axis()}}); });
+  converters.add({ops::softmax},
+                 [](Layers& layers) { return layers.add("softmaxND", {layers["x"]}, {{"axis", layers->axis()}}); });
 
   LoweringTable& lowerings = converters.lowerings;
   lowerings.add({ops::matmul}, lowering::matmul_of_matrices);

@@ -11,12 +11,15 @@ namespace {
 
 using Converter = LayerConverters::Converter;
 
-bool has_few_flexible_sizes(const Value& value) { return std::ranges::count(value.shape(), false, &Dim::is_constant) <= 1; }
+bool has_few_flexible_sizes(const Value& value) {
+  return std::ranges::count(value.shape(), false, &Dim::is_constant) <= 1;
+}
 
 Blob convert_reshape(Layers& layers) {
   const Value& result = layers->result();
   if (layers->rank() <= 1 && result.rank() <= 1) return layers["x"];
-  if (layers->is_constant("shape") && has_few_flexible_sizes(result)) return layers.reshaped(layers["x"], result.shape());
+  if (layers->is_constant("shape") && has_few_flexible_sizes(result))
+    return layers.reshaped(layers["x"], result.shape());
   for (const int64_t axis : iota(0, result.rank()))
     object_unless(!lowering::may_copy_size(*layers, axis), "its layer cannot copy a size");
   return layers.add("reshapeDynamic", layers.operands());
@@ -51,7 +54,8 @@ Blob convert_broadcast(Layers& layers) {
   if (result.type().is_fixed())
     return layers.add("broadcastToStatic", {layers["x"]}, {{"targetShape", blob_shape(result)}});
   if (layers->elements("shape") == result.shape()) return layers.add("broadcastToDynamic", layers.operands());
-  return layers.add("multiplyBroadcastable", {layers["x"], layers.add("fillDynamic", {layers["shape"]}, {{"value", 1}})});
+  return layers.add("multiplyBroadcastable",
+                    {layers["x"], layers.add("fillDynamic", {layers["shape"]}, {{"value", 1}})});
 }
 
 /// A layer that makes a blob has one kind for a shape that is a parameter, and one for a shape that is an input.
@@ -101,12 +105,14 @@ void add_generators(LayerConverters& converters) {
     return generate(layers, "fillStatic", "fillDynamic", {{"value", layers->real("value")}});
   });
   converters.add({ops::random_uniform}, [](Layers& layers) {
-    return generate(layers, "randomUniformStatic", "randomUniformDynamic",
-                    {{"seed", layers->integer("seed")}, {"minVal", layers->real("low")}, {"maxVal", layers->real("high")}});
+    return generate(
+        layers, "randomUniformStatic", "randomUniformDynamic",
+        {{"seed", layers->integer("seed")}, {"minVal", layers->real("low")}, {"maxVal", layers->real("high")}});
   });
   converters.add({ops::random_normal}, [](Layers& layers) {
-    return generate(layers, "randomNormalStatic", "randomNormalDynamic",
-                    {{"seed", layers->integer("seed")}, {"mean", layers->real("mean")}, {"stdDev", layers->real("stddev")}});
+    return generate(
+        layers, "randomNormalStatic", "randomNormalDynamic",
+        {{"seed", layers->integer("seed")}, {"mean", layers->real("mean")}, {"stdDev", layers->real("stddev")}});
   });
   converters.add({ops::range_1d}, [](Layers& layers) {
     object_unless(lowering::has_scalar_operands(*layers), "Core ML needs scalars");
@@ -157,8 +163,8 @@ void add_layout_converters(LayerConverters& converters) {
   converters.add({ops::space_to_depth}, reorganisation("SPACE_TO_DEPTH"));
   converters.add({ops::depth_to_space}, reorganisation("DEPTH_TO_SPACE"));
   converters.add({ops::pixel_shuffle}, reorganisation("PIXEL_SHUFFLE"));
-  converters.lowerings.add_if({ops::reshape}, [](const Op& op) { return op.flag("copy_zeros"); },
-                              lowering::reshape_to_explicit_shape);
+  converters.lowerings.add_if(
+      {ops::reshape}, [](const Op& op) { return op.flag("copy_zeros"); }, lowering::reshape_to_explicit_shape);
   add_generators(converters);
   add_reductions(converters);
 }

@@ -8,8 +8,7 @@ namespace graphmill::to_coreml {
 namespace {
 
 /// Each gate has weights of its own. These are the fields for the rows of one of the op's operands, in their order.
-Fields gate_weights(Layers& layers, const std::string& operand, const Texts& gates,
-                    const std::string& suffix) {
+Fields gate_weights(Layers& layers, const std::string& operand, const Texts& gates, const std::string& suffix) {
   if (!layers->has(operand)) return {};
   const Constant& all = layers.need_constant(operand);
   const int64_t size = all.size() / std::ssize(gates);
@@ -47,7 +46,9 @@ Fields lstm_parameters(Layers& layers, int64_t directions) {
                                       {"hasPeepholeVectors", layers->has("peephole")},
                                       {"cellClipThreshold", highest(DType::Float32)}}}};
   for (const std::string& back : sublist(Texts{"", "_back"}, 0, directions)) {
-    const char* field = directions == 1 ? "activations" : back.empty() ? "activationsForwardLSTM" : "activationsBackwardLSTM";
+    const char* field = directions == 1 ? "activations"
+                        : back.empty()  ? "activationsForwardLSTM"
+                                        : "activationsBackwardLSTM";
     parameters.add(activations(layers, field, functions));
     parameters.emplace_back("weightParams",
                             gate_weights(layers, "weight_ih" + back, gates, "WeightMatrix")
@@ -75,16 +76,22 @@ Blobs convert_recurrent(Layers& layers) {
   }
 
   const bool is_gru = layers->is(ops::coreml::gru);
-  Fields parameters = is_lstm ? lstm_parameters(layers, directions) : is_gru ? gru_parameters(layers) : rnn_parameters(layers);
+  Fields parameters = is_lstm  ? lstm_parameters(layers, directions)
+                      : is_gru ? gru_parameters(layers)
+                               : rnn_parameters(layers);
   const Shape& weight = layers->shape("weight_ih");
   parameters.add({{"inputVectorSize", weight[1].value()}, {"outputVectorSize", layers->shape("weight_hh")[1].value()}});
   if (layers->text("direction") == "reverse") parameters.emplace_back("reverseInput", true);
-  const char* kind = directions == 2 ? "biDirectionalLSTM" : is_lstm ? "uniDirectionalLSTM" : is_gru ? "gru" : "simpleRecurrent";
+  const char* kind = directions == 2 ? "biDirectionalLSTM"
+                     : is_lstm       ? "uniDirectionalLSTM"
+                     : is_gru        ? "gru"
+                                     : "simpleRecurrent";
   const Blobs outputs = layers.add({kind, inputs, parameters, inputs.size()});
 
   Blobs results = layers.add("squeeze", {outputs[0]}, {{"axes", Ints{3, 4}}});
   for (std::size_t i = 1; i <= states.size(); ++i) {
-    const Blob last = directions == 1 ? outputs[i] : layers.add("concatND", {outputs[i], outputs[i + 2]}, {{"axis", 2}});
+    const Blob last =
+        directions == 1 ? outputs[i] : layers.add("concatND", {outputs[i], outputs[i + 2]}, {{"axis", 2}});
     results.push_back(layers.add("squeeze", {last}, {{"axes", Ints{0, 3, 4}}}));
   }
   return results;

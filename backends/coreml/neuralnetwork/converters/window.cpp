@@ -83,16 +83,19 @@ Blob convert_convolution(Layers& layers) {
                   {"stride", planar(window.strides, 1)},
                   {"dilationFactor", planar(window.dilations, 1)},
                   planar_padding(*layers, window)});
-  return layers.add_on_image("convolution", weights ? Blobs(layers["x"]) : Blobs{layers["x"], layers["weight"]}, parameters);
+  return layers.add_on_image("convolution", weights ? Blobs(layers["x"]) : Blobs{layers["x"], layers["weight"]},
+                             parameters);
 }
 
 Blob convert_pool(Layers& layers) {
   layers.need_rank(3);
   const auto [window, rounds_up, excludes_padding] = pool_of(*layers);
   const bool averages = layers->is(ops::avg_pool);
-  Fields parameters{{"type", averages ? "AVERAGE" : "MAX"},
-                    {layers->rank() == 5 ? "countExcludePadding" : "avgPoolExcludePadding", averages && excludes_padding}};
-  if (layers->rank() == 5) return layers.add("pooling3d", {layers["x"]}, parameters.add(spatial_window(*layers, window)));
+  Fields parameters{
+      {"type", averages ? "AVERAGE" : "MAX"},
+      {layers->rank() == 5 ? "countExcludePadding" : "avgPoolExcludePadding", averages && excludes_padding}};
+  if (layers->rank() == 5)
+    return layers.add("pooling3d", {layers["x"]}, parameters.add(spatial_window(*layers, window)));
   parameters.add({{"kernelSize", planar(window.kernel, 1)},
                   {"stride", planar(window.strides, 1)},
                   rounds_up ? Field("includeLastPixel", Fields{{"paddingAmounts", planar(fixed(window.before), 0)}})
@@ -124,13 +127,15 @@ Blob convert_bilinear(Layers& layers) {
   Fields parameters{{"mode", "BILINEAR"}};
   if (sampling != "DEFAULT") {
     layers.need_ios14();
-    parameters.emplace_back("linearUpsampleMode", sampling == "UNALIGN_CORNERS" ? "ALIGN_CORNERS_FALSE" : "ALIGN_CORNERS_TRUE");
+    parameters.emplace_back("linearUpsampleMode",
+                            sampling == "UNALIGN_CORNERS" ? "ALIGN_CORNERS_FALSE" : "ALIGN_CORNERS_TRUE");
   }
   if (const std::optional<Ints> scales = whole_scales(*layers)) {
     parameters.emplace_back("scalingFactor", *scales);
   } else {  // the layer rounds each size down and then samples by the sizes, so aim between two of them
     const Reals factors = map(Ints{-2, -1}, [&](int64_t axis) {
-      return (static_cast<double>(sizes[axis + 2].value()) + 0.25) / static_cast<double>(layers->type().dim(axis).value());
+      return (static_cast<double>(sizes[axis + 2].value()) + 0.25) /
+             static_cast<double>(layers->type().dim(axis).value());
     });
     parameters.emplace_back("fractionalScalingFactor", Constant(Tensor::vector(factors).cast(DType::Float32)));
   }

@@ -1,10 +1,10 @@
 #include "lower/elementwise.h"
+#include "backends/coreml/forms.h"
+#include "backends/coreml/lowerings.h"
 #include "backends/coreml/program/converters.h"
 #include "lower/widen.h"
 #include "ops/activation.h"
 #include "ops/algebra.h"
-#include "backends/coreml/forms.h"
-#include "backends/coreml/lowerings.h"
 
 namespace graphmill::to_coreml {
 namespace {

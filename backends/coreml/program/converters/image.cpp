@@ -1,8 +1,8 @@
+#include "backends/coreml/forms.h"
 #include "backends/coreml/program/converters.h"
 #include "ops/resize.h"
 #include "ops/sampling.h"
 #include "support/numbers.h"
-#include "backends/coreml/forms.h"
 
 namespace graphmill::to_coreml {
 namespace {

@@ -1,10 +1,10 @@
 #include "ops/indexing.h"
 
+#include "backends/coreml/forms.h"
+#include "backends/coreml/lowerings.h"
 #include "backends/coreml/program/converters.h"
 #include "lower/indexing.h"
 #include "lower/widen.h"
-#include "backends/coreml/forms.h"
-#include "backends/coreml/lowerings.h"
 
 namespace graphmill::to_coreml {
 namespace {

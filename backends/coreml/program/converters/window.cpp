@@ -1,9 +1,9 @@
 #include "ops/window.h"
 
-#include "backends/coreml/program/converters.h"
-#include "lower/window.h"
 #include "backends/coreml/forms.h"
 #include "backends/coreml/lowerings.h"
+#include "backends/coreml/program/converters.h"
+#include "lower/window.h"
 
 namespace graphmill::to_coreml {
 namespace {

@@ -20,7 +20,8 @@ Expr unary(const Layer& layer) {
   const double shift = layer->real("shift");
   const bool keeps_sizes = scale == 1 && shift == 0 && type == "ABS";
   const Expr x = keeps_sizes ? as_numbers(layer.input())[0] : scaled_and_shifted(layer[0], scale, shift);
-  if (type == "SQRT" || type == "EXP" || type == "ABS") return (type == "SQRT" ? ops::sqrt : type == "EXP" ? ops::exp : ops::abs)(x);
+  if (type == "SQRT" || type == "EXP" || type == "ABS")
+    return (type == "SQRT" ? ops::sqrt : type == "EXP" ? ops::exp : ops::abs)(x);
   if (type == "POWER") return ops::pow(x, layer->real("alpha"));
   if (type == "THRESHOLD") return maximum(x, layer->real("alpha"));
   return (type == "LOG" ? ops::log : type == "RSQRT" ? rsqrt : inverse)(x + layer->real("epsilon", 1e-6));
@@ -74,25 +75,39 @@ void add_functions(LayerTable& table) {
   table["exp2"] = [](const Layer& layer) { return ops::pow(2, layer[0]); };
   table["clip"] = [](const Layer& layer) { return clip(layer[0], layer->real("minVal"), layer->real("maxVal")); };
   table["activation"] = [](const Layer& layer) { return activated(layer, *layer, layer.input()); };
-  table["gelu"] = [](const Layer& layer) { return layer.as_op("gelu", {{"x", layer[0]}, {"mode", layer->word("mode")}}); };
+  table["gelu"] = [](const Layer& layer) {
+    return layer.as_op("gelu", {{"x", layer[0]}, {"mode", layer->word("mode")}});
+  };
   table["clampedReLU"] = [](const Layer& layer) {
-    return layer.as_op("clamped_relu", {{"x", layer[0]}, {"alpha", layer->real("alpha")}, {"beta", layer->real("beta")}});
+    return layer.as_op("clamped_relu",
+                       {{"x", layer[0]}, {"alpha", layer->real("alpha")}, {"beta", layer->real("beta")}});
   };
 }
 
 void add_arithmetic(LayerTable& table) {
   using Kinds = std::initializer_list<std::pair<const char*, const OpDef*>>;
-  for (const auto& [kind, def] : Kinds{{"add", &add}, {"multiply", &mul}, {"equal", &equal}, {"notEqual", &not_equal},
-                                       {"lessThan", &less}, {"lessEqual", &less_equal}, {"greaterThan", &greater},
+  for (const auto& [kind, def] : Kinds{{"add", &add},
+                                       {"multiply", &mul},
+                                       {"equal", &equal},
+                                       {"notEqual", &not_equal},
+                                       {"lessThan", &less},
+                                       {"lessEqual", &less_equal},
+                                       {"greaterThan", &greater},
                                        {"greaterEqual", &greater_equal}})
     table[kind] = [def](const Layer& layer) { return with_alpha(layer, *def); };
-  for (const auto& [kind, def] : Kinds{{"add", &add}, {"subtract", &sub}, {"multiply", &mul}, {"floorDiv", &floor_div},
-                                       {"mod", &mod}, {"max", &maximum}, {"min", &minimum}}) {
+  for (const auto& [kind, def] : Kinds{{"add", &add},
+                                       {"subtract", &sub},
+                                       {"multiply", &mul},
+                                       {"floorDiv", &floor_div},
+                                       {"mod", &mod},
+                                       {"max", &maximum},
+                                       {"min", &minimum}}) {
     table[kind + std::string("Broadcastable")] = [def](const Layer& layer) {
       return combined(*def, as_numbers(layer.inputs(2)));
     };
   }
-  for (const auto& [kind, def] : Kinds{{"logicalAnd", &logical_and}, {"logicalOr", &logical_or}, {"logicalXor", &logical_xor}})
+  for (const auto& [kind, def] :
+       Kinds{{"logicalAnd", &logical_and}, {"logicalOr", &logical_or}, {"logicalXor", &logical_xor}})
     table[kind] = [def](const Layer& layer) { return (*def)(layer.truth(0), layer.truth(1)); };
   table["logicalNot"] = [](const Layer& layer) { return ~layer.truth(); };
   table["divideBroadcastable"] = [](const Layer& layer) { return real_div.all({layer[0], layer[1]}); };
@@ -124,7 +139,8 @@ Expr activated(const Layer& layer, const Message& activation, const Expr& given)
     const Expr inner = softplus(x * per_channel("beta"));
     return inner * per_channel("alpha");
   }
-  const std::map<std::string, std::string> with_alpha{{"leakyReLU", "leaky_relu"}, {"thresholdedReLU", "thresholded_relu"}, {"ELU", "elu"}};
+  const std::map<std::string, std::string> with_alpha{
+      {"leakyReLU", "leaky_relu"}, {"thresholdedReLU", "thresholded_relu"}, {"ELU", "elu"}};
   if (with_alpha.contains(kind)) return layer.as_op(with_alpha.at(kind), {{"x", x}, {"alpha", p.real("alpha")}})[0];
   if (kind != "scaledTanh" && kind != "sigmoidHard") return layer.as_op(lower_case(kind), {{"x", x}})[0];
   return layer.as_op(kind == "scaledTanh" ? "scaled_tanh" : "sigmoid_hard",

@@ -10,7 +10,9 @@ using namespace ops;
 /// The shape is a parameter, that of the input, or the values of the input.
 void add_generator(LayerTable& table, const std::string& family, std::string_view shape_field,
                    const std::function<Exprs(const Layer&, const Expr& shape)>& make) {
-  table[family + "Static"] = [=](const Layer& layer) { return make(layer, layer.builder().ints(layer->sizes(shape_field))); };
+  table[family + "Static"] = [=](const Layer& layer) {
+    return make(layer, layer.builder().ints(layer->sizes(shape_field)));
+  };
   table[family + "Like"] = [=](const Layer& layer) { return make(layer, shape(layer.input())); };
   table[family + "Dynamic"] = [=](const Layer& layer) { return make(layer, layer.vector(0)); };
 }
@@ -37,13 +39,20 @@ void add_generator_layers(LayerTable& table) {
     return fill(sizes, Tensor::scalar(layer->real("value"), DType::Float32));
   });
   add_generator(table, "randomNormal", "outputShape", [](const Layer& layer, const Expr& sizes) {
-    return layer.as_op("random_normal", {{"shape", sizes}, {"seed", layer->integer("seed")}, {"mean", layer->real("mean")}, {"stddev", layer->real("stdDev")}});
+    return layer.as_op("random_normal", {{"shape", sizes},
+                                         {"seed", layer->integer("seed")},
+                                         {"mean", layer->real("mean")},
+                                         {"stddev", layer->real("stdDev")}});
   });
   add_generator(table, "randomUniform", "outputShape", [](const Layer& layer, const Expr& sizes) {
-    return layer.as_op("random_uniform", {{"shape", sizes}, {"seed", layer->integer("seed")}, {"low", layer->real("minVal")}, {"high", layer->real("maxVal")}});
+    return layer.as_op("random_uniform", {{"shape", sizes},
+                                          {"seed", layer->integer("seed")},
+                                          {"low", layer->real("minVal")},
+                                          {"high", layer->real("maxVal")}});
   });
   add_generator(table, "randomBernoulli", "outputShape", [](const Layer& layer, const Expr& sizes) {
-    return layer.as_op("random_bernoulli", {{"shape", sizes}, {"seed", layer->integer("seed")}, {"prob", layer->real("prob")}});
+    return layer.as_op("random_bernoulli",
+                       {{"shape", sizes}, {"seed", layer->integer("seed")}, {"prob", layer->real("prob")}});
   });
   table["categoricalDistribution"] = categorical;
   table["rangeStatic"] = range;

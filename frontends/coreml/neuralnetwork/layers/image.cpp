@@ -18,8 +18,13 @@ struct Geometry {
   Ints pad;
 
   Layer::Arguments arguments(const Expr& x, const Layer::Arguments& more) const {
-    return joined({{"x", x}, {"kernel_sizes", kernel}, {"strides", strides}, {"dilations", dilations},
-                   {"pad_type", pad_type}, {"pad", pad}}, more);
+    return joined({{"x", x},
+                   {"kernel_sizes", kernel},
+                   {"strides", strides},
+                   {"dilations", dilations},
+                   {"pad_type", pad_type},
+                   {"pad", pad}},
+                  more);
   }
 };
 
@@ -35,7 +40,8 @@ Ints for_each_axis(const Message& p, const std::string& stem) {
 }
 
 Geometry spatial_geometry(const Message& p) {
-  Geometry geometry{for_each_axis(p, "kernel"), for_each_axis(p, "stride"), {1, 1, 1}, lower_case(p.word("paddingType"))};
+  Geometry geometry{
+      for_each_axis(p, "kernel"), for_each_axis(p, "stride"), {1, 1, 1}, lower_case(p.word("paddingType"))};
   for (const char* side : {"Front", "Back", "Top", "Bottom", "Left", "Right"})
     geometry.pad.push_back(p.size(std::string("customPadding") + side));
   return geometry;
@@ -58,8 +64,8 @@ Expr convolved(const Layer& layer, const Expr& x, Geometry geometry, int64_t inp
   const int64_t outputs = layer->size("outputChannels");
   const bool is_transposed = layer->flag("isDeconvolution");
   require(outputs % groups == 0, "{} groups do not divide {} output channels", groups, outputs);
-  const Ints shape = joined(is_transposed ? Ints{input_channels, outputs / groups} : Ints{outputs, input_channels / groups},
-                            geometry.kernel);
+  const Ints shape = joined(
+      is_transposed ? Ints{input_channels, outputs / groups} : Ints{outputs, input_channels / groups}, geometry.kernel);
   const Expr weight = layer.input_count() > 1 ? layer[1] : layer.weights("weights", shape, is_transposed ? 1 : 0);
   Layer::Arguments more{{"weight", weight}, {"bias", layer.bias({outputs})}, {"groups", groups}};
   if (!is_transposed) return layer.as_op("conv", geometry.arguments(x, more))[0];
@@ -76,7 +82,8 @@ Expr convolution(const Layer& layer) {
   Geometry geometry = planar_geometry(*layer);
   geometry.dilations = layer->sizes("dilationFactor", {1, 1});
   const int64_t groups = layer->flag("isDeconvolution") ? 1 : layer->size("nGroups", 1);
-  return on_images(layer[0], [&](const Expr& x) { return convolved(layer, x, geometry, layer->size("kernelChannels") * groups); });
+  return on_images(
+      layer[0], [&](const Expr& x) { return convolved(layer, x, geometry, layer->size("kernelChannels") * groups); });
 }
 
 Expr convolution_3d(const Layer& layer) {
@@ -85,10 +92,14 @@ Expr convolution_3d(const Layer& layer) {
   return convolved(layer, layer[0], geometry, layer->size("inputChannels"));
 }
 
-Expr pooled(const Layer& layer, const Expr& x, const Geometry& geometry, bool excludes_padding, bool rounds_up = false) {
+Expr pooled(const Layer& layer, const Expr& x, const Geometry& geometry, bool excludes_padding,
+            bool rounds_up = false) {
   const std::string_view type = layer->word("type");
-  return layer.as_op(type == "MAX" ? "max_pool" : type == "L2" ? "l2_pool" : "avg_pool",
-                     geometry.arguments(x, {{"exclude_padding_from_average", excludes_padding}, {"ceil_mode", rounds_up}}))[0];
+  return layer.as_op(
+      type == "MAX"  ? "max_pool"
+      : type == "L2" ? "l2_pool"
+                     : "avg_pool",
+      geometry.arguments(x, {{"exclude_padding_from_average", excludes_padding}, {"ceil_mode", rounds_up}}))[0];
 }
 
 Expr pooled_globally(const Layer& layer, int64_t axes) {
@@ -102,11 +113,15 @@ Expr pooling(const Layer& layer) {
   const bool rounds_up = layer->has("includeLastPixel");
   const Ints pad = (*layer)["includeLastPixel"].sizes("paddingAmounts", {0, 0});
   if (rounds_up) geometry.pad = picked(pad, {0, 0, 1, 1});
-  return on_images(layer[0], [&](const Expr& x) { return pooled(layer, x, geometry, layer->flag("avgPoolExcludePadding"), rounds_up); });
+  return on_images(layer[0], [&](const Expr& x) {
+    return pooled(layer, x, geometry, layer->flag("avgPoolExcludePadding"), rounds_up);
+  });
 }
 
 Expr padding(const Layer& layer) {
-  const std::string_view mode = layer->has("reflection") ? "reflect" : layer->has("replication") ? "replicate" : "constant";
+  const std::string_view mode = layer->has("reflection")    ? "reflect"
+                                : layer->has("replication") ? "replicate"
+                                                            : "constant";
   return layer.as_op("pad", {{"x", layer[0]},
                              {"pad", border_amounts((*layer)["paddingAmounts"])},
                              {"mode", mode},
@@ -171,7 +186,9 @@ Exprs crop_resize(const Layer& layer) {
 
 Expr reorganise(const Layer& layer) {
   const std::string_view mode = layer->word("mode");
-  const OpDef& def = mode == "SPACE_TO_DEPTH" ? space_to_depth : mode == "DEPTH_TO_SPACE" ? depth_to_space : pixel_shuffle;
+  const OpDef& def = mode == "SPACE_TO_DEPTH"   ? space_to_depth
+                     : mode == "DEPTH_TO_SPACE" ? depth_to_space
+                                                : pixel_shuffle;
   return on_images(layer[0], [&](const Expr& x) { return def({x}, {{"block_size", layer->size("blockSize")}}); });
 }
 
@@ -181,8 +198,10 @@ Exprs suppression(const Layer& layer) {
                           {"score_threshold", layer->real("scoreThreshold")},
                           {"max_boxes", layer->size("maxBoxes")}};
   for (const int64_t i : iota(2, std::min<int64_t>(layer.input_count(), 5))) limits[i - 2].value = Exprs(layer[i]);
-  return layer.as_op("non_maximum_suppression",
-                     joined({{"boxes", layer[0]}, {"scores", layer[1]}, {"per_class_suppression", layer->flag("perClassSuppression")}}, limits));
+  return layer.as_op(
+      "non_maximum_suppression",
+      joined({{"boxes", layer[0]}, {"scores", layer[1]}, {"per_class_suppression", layer->flag("perClassSuppression")}},
+             limits));
 }
 
 }  // namespace

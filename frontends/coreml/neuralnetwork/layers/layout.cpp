@@ -23,7 +23,8 @@ Exprs concatenation(const Layer& layer) {
   for (Expr& part : parts) {
     if (part.rank() > rank && product(part.shape()) == 1) part = reshaped(part, Shape(rank, 1));
   }
-  return layer.as_op("concat", {{"values", parts}, {"axis", layer->integer("axis")}, {"interleave", layer->flag("interleave")}});
+  return layer.as_op("concat",
+                     {{"values", parts}, {"axis", layer->integer("axis")}, {"interleave", layer->flag("interleave")}});
 }
 
 Expr old_concatenation(const Layer& layer) {
@@ -112,7 +113,9 @@ void add_reshapes(LayerTable& table) {
   table["rankPreservingReshape"] = [](const Layer& layer) {
     return reshape({layer.input(), layer->ints("targetShape")}, {{"copy_zeros", true}});
   };
-  table["broadcastToStatic"] = [](const Layer& layer) { return broadcast_to(layer.input(), layer->sizes("targetShape")); };
+  table["broadcastToStatic"] = [](const Layer& layer) {
+    return broadcast_to(layer.input(), layer->sizes("targetShape"));
+  };
   table["broadcastToDynamic"] = [](const Layer& layer) { return broadcast_to(layer.input(), layer.vector(1)); };
   table["broadcastToLike"] = [](const Layer& layer) { return broadcast_to(layer.input(), shape(layer.input(1))); };
   table["expandDims"] = [](const Layer& layer) { return unsqueezed(layer.input(), layer->ints("axes")); };
@@ -141,8 +144,8 @@ void add_layout_layers(LayerTable& table) {
   };
   table["reverse"] = reverse;
   table["reverseSeq"] = [](const Layer& layer) {
-    return reverse_sequence({layer.input(), layer.vector(1)},
-                            {{"batch_axis", layer->integer("batchAxis")}, {"time_axis", layer->integer("sequenceAxis")}});
+    return reverse_sequence({layer.input(), layer.vector(1)}, {{"batch_axis", layer->integer("batchAxis")},
+                                                               {"time_axis", layer->integer("sequenceAxis")}});
   };
   table["constantPad"] = constant_padding;
 }

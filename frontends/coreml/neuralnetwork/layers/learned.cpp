@@ -26,7 +26,8 @@ Expr inner_product(const Layer& layer) {
 /// A vector becomes a matrix, and stays one.
 Expr batched_product(const Layer& layer) {
   if (layer.input_count() == 1)
-    return dense(layer, layer[0], layer->size("weightMatrixSecondDimension"), layer->size("weightMatrixFirstDimension"));
+    return dense(layer, layer[0], layer->size("weightMatrixSecondDimension"),
+                 layer->size("weightMatrixFirstDimension"));
   const Expr a = layer[0];
   const Expr b = layer[1];
   return matmul({a.rank() == 1 ? unsqueezed(a, {0}) : a, b.rank() == 1 ? unsqueezed(b, {1}) : b},
@@ -59,7 +60,8 @@ Expr batch_normalisation(const Layer& layer) {
   const double epsilon = layer->real("epsilon", 1e-5);
   return on_images(layer[0], [&](const Expr& x) {
     if (!layer->flag("computeMeanVar"))
-      return batch_norm({x, vector("mean"), vector("variance"), vector("gamma"), vector("beta")}, {{"epsilon", epsilon}});
+      return batch_norm({x, vector("mean"), vector("variance"), vector("gamma"), vector("beta")},
+                        {{"epsilon", epsilon}});
     if (layer->flag("instanceNormalization"))
       return instance_norm({x, vector("gamma"), vector("beta")}, {{"epsilon", epsilon}});
     const Expr scaled = standardised(x, {0, 2, 3}, epsilon) * along(vector("gamma"), 1, 4);

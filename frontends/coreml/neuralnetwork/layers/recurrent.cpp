@@ -19,20 +19,24 @@ constexpr double usual_limit = 50;
 struct Function {
   explicit Function(const Message& activation) {
     const std::string_view kind = activation.which().name;
-    const std::map<std::string_view, Function> known{
-        {"sigmoid", {"Sigmoid"}},          {"tanh", {"Tanh"}},
-        {"ReLU", {"Relu"}},                {"linear", {"Affine", {1, 0}}},
-        {"scaledTanh", {"ScaledTanh", {1, 1}}}, {"sigmoidHard", {"HardSigmoid", {0.2, 0.5}}}};
+    const std::map<std::string_view, Function> known{{"sigmoid", {"Sigmoid"}},
+                                                     {"tanh", {"Tanh"}},
+                                                     {"ReLU", {"Relu"}},
+                                                     {"linear", {"Affine", {1, 0}}},
+                                                     {"scaledTanh", {"ScaledTanh", {1, 1}}},
+                                                     {"sigmoidHard", {"HardSigmoid", {0.2, 0.5}}}};
     require(known.contains(kind), "{} cannot be the activation of a recurrent layer", kind);
     *this = known.at(kind);
     const Message p = activation[kind];
-    if (!parameters.empty() && (p.real("alpha") != 0 || p.real("beta") != 0)) parameters = {p.real("alpha"), p.real("beta")};
+    if (!parameters.empty() && (p.real("alpha") != 0 || p.real("beta") != 0))
+      parameters = {p.real("alpha"), p.real("beta")};
   }
   Function(std::string name, Reals parameters = {}) : name(std::move(name)), parameters(std::move(parameters)) {}
 
   /// Whether it stays within ±1, and is level from the limit on.
   bool is_bounded() const {
-    return name == "Sigmoid" || name == "Tanh" || (name == "HardSigmoid" && parameters == Reals{0.2, 0.5}) || (name == "ScaledTanh" && parameters == Reals{1, 1});
+    return name == "Sigmoid" || name == "Tanh" || (name == "HardSigmoid" && parameters == Reals{0.2, 0.5}) ||
+           (name == "ScaledTanh" && parameters == Reals{1, 1});
   }
 
   std::string name;
@@ -63,7 +67,8 @@ class Direction {
       const Expr ones = padded(full(builder(), {size_}, 1, DType::Float32), {2 * size_}, {size_});
       weights[2] = affine(ones, {}, weights[2]);
     }
-    const Expr peephole = options.flag("hasPeepholeVectors") ? stacked_gates(sublist(gates, 0, 3), "PeepholeVector", {size_}) : Expr();
+    const Expr peephole =
+        options.flag("hasPeepholeVectors") ? stacked_gates(sublist(gates, 0, 3), "PeepholeVector", {size_}) : Expr();
     const bool couples = options.flag("coupledInputAndForgetGate");
     const Exprs states{state(first_state), state(first_state + 1)};
     const double limit = options.real("cellClipThreshold", usual_limit);
@@ -84,11 +89,14 @@ class Direction {
   }
 
   Expr stacked_gates(const Texts& gates, const std::string& suffix, const Ints& shape) const {
-    return concatenated(map(gates, [&](const std::string& gate) {
-      std::string field = gate + suffix;
-      field[0] = static_cast<char>(std::tolower(field[0]));
-      return builder().constant(at(field, [&] { return float_weights(weights_[field], shape); }));
-    }), 0);
+    return concatenated(
+        map(gates,
+            [&](const std::string& gate) {
+              std::string field = gate + suffix;
+              field[0] = static_cast<char>(std::tolower(field[0]));
+              return builder().constant(at(field, [&] { return float_weights(weights_[field], shape); }));
+            }),
+        0);
   }
 
   Exprs weights_of(const Texts& gates, bool has_bias) const {
@@ -102,7 +110,9 @@ class Direction {
   }
 
   Exprs core_layer(const OpDef& def, const Exprs& weights, const Exprs& states, const Attributes& more) const {
-    const Texts usual = &def == &lstm ? Texts{"Sigmoid", "Tanh", "Tanh"} : &def == &gru ? Texts{"Sigmoid", "Tanh"} : Texts{"Tanh"};
+    const Texts usual = &def == &lstm  ? Texts{"Sigmoid", "Tanh", "Tanh"}
+                        : &def == &gru ? Texts{"Sigmoid", "Tanh"}
+                                       : Texts{"Tanh"};
     require_functions(usual.size());
     const Texts names = map(functions_, std::mem_fn(&Function::name));
     Reals alphas;
@@ -114,10 +124,11 @@ class Direction {
     const Expr bias = weights[2] ? padded(weights[2], {0}, {weights[2].dim(0)}) : Expr();
     const Exprs operands = map(joined({weights[0], weights[1], bias, Expr()}, states),
                                [](const Expr& operand) { return operand ? unsqueezed(operand, {0}) : operand; });
-    Exprs results = def.all(Operands(joined({x_}, operands)), joined(more, {{"activations", names == usual ? Texts() : names},
-                                                                  {"activation_alpha", alphas},
-                                                                  {"activation_beta", betas},
-                                                                  {"clip", is_bounded() ? 0 : usual_limit}}));
+    Exprs results =
+        def.all(Operands(joined({x_}, operands)), joined(more, {{"activations", names == usual ? Texts() : names},
+                                                                {"activation_alpha", alphas},
+                                                                {"activation_beta", betas},
+                                                                {"clip", is_bounded() ? 0 : usual_limit}}));
     for (Expr& result : results) result = squeezed(result, {-3});
     return results;
   }
