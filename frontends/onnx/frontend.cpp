@@ -109,7 +109,11 @@ Frontend onnx_frontend() {
   return {
       .name = "onnx",
       .description = "An ONNX model: binary, with or without external data, or as JSON or text",
-      .recognises = [](const Path&, std::string_view head) { return from_onnx::serialisation_of(head).has_value(); },
+      .recognises =
+          [](const Path& model, std::string_view head) {
+            // A Core ML model starts alike.
+            return from_onnx::serialisation_of(head) && lower_case(model.extension().string()) != ".mlmodel";
+          },
       .load = from_onnx::load,
   };
 }

@@ -17,37 +17,66 @@ Blobs convert_control(Layers& layers) {
   return {};
 }
 
-/// There are no lists, so each stack becomes a variable. Where the iterations are counted it has its full size from
-/// the start. Otherwise it grows from one spare row, since no blob is empty.
+/// There are no lists, so what a `for_loop` stacks is carried in variables.
+struct Stack {
+  Exprs start;
+  std::function<Exprs(const Exprs& variables, const Expr& iteration, const Expr& row)> push;
+  std::function<Expr(const Exprs& variables)> result;
+};
+
+/// Where its size is known at the start, each iteration fills in a row. No blob is empty, so there is at least one.
+Stack preallocated(Rewriter& op, const Value& stack) {
+  const Expr count = reshaped(cast_to(op["trips"], DType::Int64), {});
+  Exprs sizes = unsqueezed(ops::maximum(count, 1), {0});
+  if (stack.rank() > 1) sizes.push_back(shape_value(op, sublist(stack.shape(), 1)));
+  const bool runs = surely_at_most(1, op->elements("trips")[0]);
+  return {ops::fill(concatenated(sizes, 0), Tensor::scalar(0, stack.dtype())),
+          [](const Exprs& rows, const Expr& iteration, const Expr& row) {
+            return ops::scatter_nd(rows[0], reshaped(iteration, {1, 1}), unsqueezed(row, {0}));
+          },
+          [=](const Exprs& rows) { return runs ? rows[0] : gathered(rows[0], ops::range_1d(0, count, 1), 0); }};
+}
+
+/// Otherwise a vector grows from one spare element, and the shape that it will get is carried beside it.
+Stack growing(Rewriter& op, const Value& stack) {
+  Ints sizes = map(stack.shape(), [](const Dim& size) { return size.is_constant() ? size.value() : 1; });
+  sizes[0] = -1;
+  const bool has_fixed_rows = is_fixed(sublist(stack.shape(), 1));
+  return {{full(op, {1}, 0, stack.dtype()), op.ints(sizes)},
+          [=, &op](const Exprs& all, const Expr&, const Expr& row) {
+            return Exprs{concatenated({all[0], reshaped(row, {-1})}, 0),
+                         has_fixed_rows ? all[1] : concatenated({op.ints({-1}), ops::shape(row)}, 0)};
+          },
+          [=](const Exprs& all) {
+            return ops::reshape(sliced(all[0], 0, 1, to_the_end), has_fixed_rows ? Operand(sizes) : all[1]);
+          }};
+}
+
 Exprs carry_stacks(Rewriter& op) {
-  const int64_t first_stack = std::ssize(op->variadic_operands());
-  if (first_stack == std::ssize(op->results())) return {};
-  const bool is_counted = ops::is_counted_loop(*op);
-  const Expr rows = is_counted ? ops::maximum(reshaped(cast_to(op["trips"], DType::Int64), {1}), 1) : op.ints({1});
+  const int64_t count = std::ssize(op->variadic_operands());
+  const std::vector<Stack> stacks = map(sublist(op->results(), count), [&](const Value* stack) {
+    const bool is_known = ops::is_counted_loop(*op) && std::ranges::all_of(sublist(stack->shape(), 1), &Dim::is_global);
+    return is_known ? preallocated(op, *stack) : growing(op, *stack);
+  });
+  if (stacks.empty()) return {};
   Exprs operands = op.operands();
-  for (const Value* stack : sublist(op->results(), first_stack)) {
-    const Shape row = sublist(stack->shape(), 1);
-    object_unless(std::ranges::all_of(row, &Dim::is_global), "a loop can stack only values whose shape is known");
-    const Expr sizes = row.empty() ? rows : concatenated({rows, shape_value(op, row)}, 0);
-    operands.push_back(ops::fill(sizes, Tensor::scalar(0, stack->dtype())));
+  Ints bounds{count};  // of each stack's variables
+  for (const Stack& stack : stacks) {
+    operands = joined(operands, stack.start);
+    bounds.push_back(bounds.back() + std::ssize(stack.start));
   }
   const auto body = [&](const Exprs& inputs) {
-    Exprs next = op.inline_block(op->block(0), sublist(inputs, 0, 1 + first_stack), Builder::Names::Keep);
-    for (std::size_t i = 1 + first_stack; i < next.size(); ++i) {
-      const Expr row = unsqueezed(next[i], {0});
-      next[i] =
-          is_counted ? ops::scatter_nd(inputs[i], reshaped(inputs[0], {1, 1}), row) : concatenated({inputs[i], row}, 0);
-    }
+    const Exprs outputs = op.inline_block(op->block(0), sublist(inputs, 0, 1 + count), Builder::Names::Keep);
+    Exprs next = sublist(outputs, 0, 1 + count);
+    for (std::size_t i = 0; i < stacks.size(); ++i)
+      next = joined(
+          next, stacks[i].push(sublist(inputs, 1 + bounds[i], 1 + bounds[i + 1]), inputs[0], outputs[1 + count + i]));
     return next;
   };
-  Exprs results = op.build_all(ops::for_loop, operands, {}, {body});
-  for (std::size_t i = first_stack; i < results.size(); ++i) {
-    if (!is_counted) {
-      results[i] = sliced(results[i], 0, 1, to_the_end);
-    } else if (!surely_at_most(1, op->elements("trips")[0])) {
-      results[i] = gathered(results[i], ops::range_1d(0, reshaped(cast_to(op["trips"], DType::Int64), {}), 1), 0);
-    }
-  }
+  const Exprs variables = op.build_all(ops::for_loop, operands, {}, {body});
+  Exprs results = sublist(variables, 0, count);
+  for (std::size_t i = 0; i < stacks.size(); ++i)
+    results.push_back(stacks[i].result(sublist(variables, bounds[i], bounds[i + 1])));
   return results;
 }
 
