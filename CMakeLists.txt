@@ -29,7 +29,7 @@ graphmill_layer(lib/verify PUBLIC lib_pipeline)
 graphmill_layer(lib/convert PUBLIC lib_verify lib_import PRIVATE re2::re2)
 graphmill_layer(lib/batch PUBLIC lib_convert)
 
-graphmill_layer(frontends PUBLIC lib_convert PRIVATE coreml_proto nlohmann_json::nlohmann_json ONNX::onnx)
+graphmill_layer(frontends PUBLIC lib_convert PRIVATE coreml_proto tensorflow_proto nlohmann_json::nlohmann_json ONNX::onnx)
 
 graphmill_layer(passes PUBLIC lib_convert PRIVATE re2::re2)
 

@@ -1,5 +1,6 @@
 find_package(absl REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(flatbuffers REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)

@@ -29,7 +29,7 @@ target_include_directories(library INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_
 add_library(graphmill::graphmill ALIAS library)
 
 get_property(layers GLOBAL PROPERTY graphmill_layers)
-install(TARGETS library ${layers} coreml_proto events_proto EXPORT targets DESTINATION ${bundle} COMPONENT library)
+install(TARGETS library ${layers} coreml_proto events_proto tensorflow_proto EXPORT targets DESTINATION ${bundle} COMPONENT library)
 include(${CMAKE_CURRENT_LIST_DIR}/moved_headers.cmake)
 install(DIRECTORY lib/ ${PROJECT_BINARY_DIR}/include/graphmill/ DESTINATION include/graphmill COMPONENT library
         FILES_MATCHING PATTERN *.h)

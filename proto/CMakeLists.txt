@@ -20,3 +20,13 @@ endfunction()
 
 schema_library(coreml_proto mil model)
 schema_library(events_proto events)
+schema_library(tensorflow_proto tensorflow)
+
+# Include it as "proto/tflite_generated.h". The names of fields are kept, so that options can be read as attributes.
+add_custom_command(
+  OUTPUT tflite_generated.h
+  COMMAND flatbuffers::flatc --cpp --scoped-enums --reflect-names --no-warnings ${CMAKE_CURRENT_SOURCE_DIR}/tflite.fbs
+  DEPENDS tflite.fbs)
+add_custom_target(tflite_header DEPENDS tflite_generated.h)
+add_dependencies(generated tflite_header)
+add_dependencies(tensorflow_proto tflite_header)

@@ -111,8 +111,9 @@ Frontend onnx_frontend() {
       .description = "An ONNX model: binary, with or without external data, or as JSON or text",
       .recognises =
           [](const Path& model, std::string_view head) {
-            // A Core ML model starts alike.
-            return from_onnx::serialisation_of(head) && lower_case(model.extension().string()) != ".mlmodel";
+            // A Core ML model and a SavedModel start alike.
+            return from_onnx::serialisation_of(head) && lower_case(model.extension().string()) != ".mlmodel" &&
+                   model.filename() != "saved_model.pb";
           },
       .load = from_onnx::load,
   };

@@ -1,10 +1,9 @@
 #include "frontends/onnx/serialisation.h"
 
-#include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/json/json.h>
-#include <google/protobuf/text_format.h>
 #include <onnx/defs/parser.h>
 
+#include "formats/binary/protobuf.h"
 #include "formats/text/text_file.h"
 #include "frontends/onnx/weights.h"
 #include "import/protobuf_scanner.h"
@@ -19,16 +18,6 @@ namespace protobuf = google::protobuf;
 
 constexpr std::size_t head_size = 4096;
 
-/// The ASCII of a text in any encoding that `decode_text` takes, without spaces and `#` comments.
-std::string essence(std::string_view head) {
-  std::string kept;
-  for (const std::string_view line : split_text(head, '\n')) {
-    std::ranges::copy_if(line.substr(0, line.find('#')), std::back_inserter(kept),
-                         [](char c) { return c > ' ' && c <= '~'; });
-  }
-  return kept;
-}
-
 void parse_binary(const InputFile& file, onnx::ModelProto& model) {
   const std::string bytes = without_weights(file);
   require(bytes.size() <= INT32_MAX, "the model has more than 2 GB besides its weights");
@@ -41,19 +30,6 @@ void parse_binary(const InputFile& file, onnx::ModelProto& model) {
 void parse_json(const std::string& text, onnx::ModelProto& model) {
   const auto status = protobuf::json::JsonStringToMessage(text, &model);
   require(status.ok(), "this is not valid ONNX in JSON: {}", printable(status.message()));
-}
-
-void parse_protobuf_text(const std::string& text, onnx::ModelProto& model) {
-  struct FirstError : protobuf::io::ErrorCollector {
-    void RecordError(int line, int /*column*/, absl::string_view message) override {
-      if (text.empty()) text = fmt::format("line {}: {}", line + 1, printable(message));
-    }
-    std::string text;
-  } error;
-  protobuf::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&error);
-  parser.SetRecursionLimit(wire::deepest_message);
-  if (!parser.ParseFromString(text, &model)) fail("this is not valid ONNX in protobuf's text format: {}", error.text);
 }
 
 void parse_onnx_text(const std::string& text, onnx::ModelProto& model) {
@@ -74,7 +50,7 @@ void parse_onnx_text(const std::string& text, onnx::ModelProto& model) {
 
 std::optional<Serialisation> serialisation_of(std::string_view head) {
   if (head.starts_with('\x08')) return Serialisation::Binary;  // the field ir_version
-  const std::string text = essence(head.substr(0, head_size));
+  const std::string text = wire::essence(head.substr(0, head_size));
   const auto has = [&](std::string_view word) { return text.find(word) != std::string::npos; };
   if (text.starts_with('{') && (has("\"ir_version\":") || has("\"irVersion\":"))) return Serialisation::Json;
   if (text.starts_with(R"({"graph":{)")) return Serialisation::Json;  // with its keys sorted
@@ -88,7 +64,7 @@ void parse_model(const InputFile& file, onnx::ModelProto& model) {
   switch (serialisation_of(file.text(0, head_size)).value_or(Serialisation::Binary)) {
     case Serialisation::Binary: parse_binary(file, model); break;
     case Serialisation::Json: parse_json(decode_text(file.text()), model); break;
-    case Serialisation::ProtobufText: parse_protobuf_text(decode_text(file.text()), model); break;
+    case Serialisation::ProtobufText: wire::parse_text(decode_text(file.text()), model, "ONNX"); break;
     case Serialisation::OnnxText: parse_onnx_text(decode_text(file.text()), model); break;
   }
   require(model.has_graph(), "this is not an ONNX model: it has no graph");

@@ -10,6 +10,7 @@
 #include "import/protobuf_scanner.h"
 #include "support/text.h"
 #include "tensor/deferred.h"
+#include "tensor/sparse.h"
 
 namespace graphmill::from_onnx {
 namespace {
@@ -37,24 +38,6 @@ std::string external_data_fields(std::uint64_t offset, std::uint64_t length) {
   return entry(left_in_place, offset) + entry("length", length);
 }
 
-/// Zeros, but for `values` at `positions`, which ascend.
-class Sparse final : public Constant::Source {
- public:
-  Sparse(Tensor values, Ints positions) : values_(std::move(values)), positions_(std::move(positions)) {}
-
-  void read(int64_t first, int64_t count, std::byte* out) const override {
-    const int64_t width = byte_width(values_.dtype());
-    std::fill_n(out, count * width, std::byte{});
-    for (auto i = std::ranges::lower_bound(positions_, first); i != positions_.end() && *i < first + count; ++i) {
-      std::copy_n(values_.bytes().data() + (i - positions_.begin()) * width, width, out + (*i - first) * width);
-    }
-  }
-
- private:
-  Tensor values_;
-  Ints positions_;
-};
-
 /// `indices` are flat already, or one row of coordinates for each value.
 Ints flat_positions(const Tensor& indices, const Ints& shape) {
   const Ints sizes = indices.rank() == 1 ? Ints{element_count(shape)} : shape;
@@ -65,7 +48,6 @@ Ints flat_positions(const Tensor& indices, const Ints& shape) {
     require(coordinates[i] >= 0 && coordinates[i] < size, "the index {} is out of range", coordinates[i]);
     positions[i / sizes.size()] = positions[i / sizes.size()] * size + coordinates[i];
   }
-  require(std::ranges::is_sorted(positions), "the indices do not ascend");
   return positions;
 }
 
@@ -126,7 +108,7 @@ Constant Weights::read(const onnx::SparseTensorProto& tensor) {
     require(indices.shape() == Ints{values.size()} || indices.shape() == Ints{values.size(), std::ssize(shape)},
             "indices of shape {} do not fit {} values", indices.shape(), values.size());
     element_count(shape);  // refuses sizes that would overflow
-    return Constant(values.dtype(), shape, std::make_shared<Sparse>(values, flat_positions(indices, shape)));
+    return deferred::sparse(values, flat_positions(indices, shape), shape);
   });
 }
 

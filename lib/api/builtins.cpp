@@ -18,6 +18,9 @@ static void add_frontends(Catalogue<Frontend>& items) {
   ADD(Frontend, neuralnetwork_frontend);  // before the next, which takes any package
   ADD(Frontend, program_frontend);
   ADD(Frontend, keras_frontend);
+  ADD(Frontend, tensorflow_frontend);
+  ADD(Frontend, tensorflow2_frontend);
+  ADD(Frontend, tflite_frontend);
 
   items.add_alias({"milinternal", "mil"});
   items.add_alias({"mlprogram", "program"});

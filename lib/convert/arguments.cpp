@@ -39,7 +39,10 @@ Arguments source_arguments(const Registry& registry, Source& source) {
       {"--output", "NAME", "Cut the model at this value, and make it an output", &source.outputs},
       {"--function", "NAME", "Take only this function of a model that has several", &source.functions},
   };
-  for (const Setting& flag : registry.frontend_flags()) arguments.push_back(flag_argument(flag, source.flags));
+  for (const Setting& flag : registry.frontend_flags()) {
+    if (std::ranges::count(arguments, "--" + flag.name, &Argument::names) == 0)
+      arguments.push_back(flag_argument(flag, source.flags));
+  }
   return arguments;
 }
 

@@ -49,7 +49,12 @@ Model read_functions(const Frontend& frontend, const Source& source, InputShapes
   if (!source.functions.empty()) {
     context.wants = [&](const std::string& name) { return contains(source.functions, known.emplace_back(name)); };
   }
-  Model model = frontend.load(source.model, shapes, context);
+  // A frontend that imports only what the outputs need declares their flag, and is then told of them.
+  Settings flags = context.flags;
+  if (!source.outputs.empty() && std::ranges::count(frontend.flags, "output", &Setting::name) > 0)
+    flags.set("output", source.outputs);
+  Model model =
+      frontend.load(source.model, shapes, {context.ops, context.log, flags, context.note_side_file, context.wants});
   if (known.empty()) known = map(model.functions, std::mem_fn(&Program::name));
   for (const std::string& name : source.functions | std::views::reverse) {
     const auto found = std::ranges::find(model.functions, name, &Program::name);

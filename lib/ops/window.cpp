@@ -114,8 +114,7 @@ Expr combine_all(const OpDef& combine, const Exprs& views) {
 }
 
 Exprs taps_for_maximum(Rewriter& op) {
-  const Window window = window_of(*op);
-  return taps(window, fully_padded(window, op["x"], is_float(op->dtype()) ? -HUGE_VAL : lowest(op->dtype())));
+  return window_taps(window_of(*op), op["x"], is_float(op->dtype()) ? -HUGE_VAL : lowest(op->dtype()));
 }
 
 Expr average_by_taps(Rewriter& op) {
@@ -174,6 +173,10 @@ OpDef pool(std::string name, OpDef rest) {
 }
 
 }  // namespace
+
+Exprs window_taps(const Window& window, const Expr& x, double padding) {
+  return taps(window, fully_padded(window, x, padding));
+}
 
 Window window_of(const Op& op) {
   require(op.rank() >= 3, "needs a batch, a channel and a spatial axis, not {}", op.type());

@@ -29,6 +29,8 @@ struct Window {
   int64_t extent(std::size_t axis) const { return (kernel[axis] - 1) * dilations[axis] + 1; }
 };
 Window window_of(const Op& op);
+/// For each tap of the kernel, row by row, what it sees in every window of `x`, which is padded with this value.
+Exprs window_taps(const Window& window, const Expr& x, double padding);
 
 void add_window_ops(OpTable& table);
 

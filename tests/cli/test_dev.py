@@ -13,6 +13,7 @@ from harness import ROOT
 FILES = {
     "environment.yml": "build",
     "tests/environment.yml": "tests",
+    "tests/environment-tensorflow.yml": "tensorflow",
     "tools/micromamba": """#!/bin/sh
         case "$*" in *--quiet*) ;; *) echo "Linking a package" ;; esac
         while [ "$1" != --prefix ]; do shift; done

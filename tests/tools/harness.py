@@ -79,6 +79,21 @@ def assert_close(actual: Arrays, expected: Arrays, tolerance: float = 1e-4) -> N
     compare(list(actual.values()), list(expected.values()), tolerance)
 
 
+def tensorflow_python() -> Path:
+    """TensorFlow only writes cases, in an environment of its own. It is installed on first use, where ./dev puts it."""
+    file = ROOT / "tests/environment-tensorflow.yml"
+    caches = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+    checksum = subprocess.run(["cksum", file], capture_output=True, text=True, check=True).stdout.split()[0]
+    prefix = Path(os.environ.get("GRAPHMILL_HOME", caches / "graphmill"), f"env-{checksum}")
+    if not (prefix / ".complete").exists():
+        subprocess.run([ROOT / "cmake/create-environment", file, prefix], stdout=sys.stderr, check=True)
+    return prefix / "bin/python"
+
+
+def python_for(suite: str) -> Path:
+    return tensorflow_python() if suite.startswith("tf_") else Path(sys.executable)
+
+
 def case_folder(suite: str, *words: str) -> Path:
     """The cases of `make_<suite>.py OUT words...`, written once into the build folder."""
     script = TOOLS / f"make_{suite}.py"
@@ -89,6 +104,6 @@ def case_folder(suite: str, *words: str) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.with_suffix(".done").exists():
             shutil.rmtree(folder, ignore_errors=True)
-            subprocess.run([sys.executable, script, folder, *words], stdout=sys.stderr, check=True)
+            subprocess.run([python_for(suite), script, folder, *words], stdout=sys.stderr, check=True)
             folder.with_suffix(".done").touch()
     return folder

@@ -7,6 +7,7 @@
 
 #include "api/builtins.h"
 #include "frontends/onnx/table.h"
+#include "frontends/tflite/table.h"
 #include "ir/text/printer.h"
 
 namespace graphmill {
@@ -42,6 +43,16 @@ std::string onnx_section() {
       paragraph(imported), paragraph(expanded), paragraph(missing));
 }
 
+std::string tensorflow_section() {
+  Texts lite = from_tflite::builtin_importers().names();
+  std::erase_if(lite, [](const std::string& name) { return name.starts_with("Flex"); });
+  return fmt::format(
+      "\n## TensorFlow and TFLite ops\n\nThese ops of [TensorFlow](tensorflow.md) have an importer, as do constants, "
+      "variables and placeholders:\n\n{}\nSo do these of TFLite, and each of the above with `Flex` before its "
+      "name:\n\n{}",
+      paragraph(from_tensorflow::builtin_importers().names()), paragraph(lite));
+}
+
 std::string ops_page(const Registry& registry) {
   std::map<std::string_view, std::string> families;
   for (const auto& [name, entry] : registry.ops.entries()) {
@@ -53,6 +64,7 @@ std::string ops_page(const Registry& registry) {
                                                                 : "decomposition");
   }
   std::string page = fmt::format("# Ops\n\n{}{}", notice, onnx_section());
+  page += tensorflow_section();
   page +=
       "\n## IR ops\n\nThese are the ops of JSON graphs, `mil` text and rules. An operand with `?` is optional, and an "
       "attribute shows its\n"

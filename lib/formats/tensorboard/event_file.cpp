@@ -1,10 +1,8 @@
 #include "formats/tensorboard/event_file.h"
 
-#include <absl/crc/crc32c.h>
-
-#include <bit>
 #include <chrono>
 
+#include "formats/binary/checksum.h"
 #include "formats/binary/little_endian.h"
 #include "formats/tensorboard/png.h"
 #include "proto/events.pb.h"
@@ -23,10 +21,7 @@ Path new_file_in(const Path& folder) {
   return folder / fmt::format("events.out.tfevents.{:.6f}.{}", now(), platform::process_id());
 }
 
-std::string with_checksum(const std::string& bytes) {
-  const auto crc = static_cast<std::uint32_t>(absl::ComputeCrc32c(bytes));
-  return bytes + little_endian(std::rotr(crc, 15) + 0xA282EAD8U, 4);
-}
+std::string with_checksum(const std::string& bytes) { return bytes + little_endian(masked_crc32c(bytes), 4); }
 
 std::vector<double> finite_values(const Tensor& tensor) {
   std::vector<double> values = tensor.values<double>();
