@@ -30,3 +30,4 @@ add_custom_command(
 add_custom_target(tflite_header DEPENDS tflite_generated.h)
 add_dependencies(generated tflite_header)
 add_dependencies(tensorflow_proto tflite_header)
+target_link_libraries(tensorflow_proto PRIVATE flatbuffers::flatbuffers)
