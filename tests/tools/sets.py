@@ -33,8 +33,6 @@ SETS = {
     "field": CaseSet("Faults from the field", ("field_faults",)),
     "random": CaseSet("Random graphs", ("random_graphs", "100", "0")),
     "broken": CaseSet("Broken files", ("broken",)),
-    "tf_zoo": CaseSet("TensorFlow zoo", ("tf_zoo",)),
-    "tf_ops": CaseSet("TensorFlow's ops and Keras's layers", ("tf_ops",)),
 }
 
 
