@@ -15,15 +15,18 @@ Recipe::Passes simplification() {
 
 Recipe::Passes rearrangement() {
   return {
-      "merge_split_squeeze",       "merge_consecutive_reshapes", "merge_consecutive_transposes",
-      "reduce_transposes",         "merge_consecutive_slices",   "merge_parallel_slices",
-      "merge_consecutive_concats", "merge_consecutive_paddings", "noop_elimination",
-      "remove_redundant_ops",
+      "merge_split_squeeze",   "merge_consecutive_reshapes", "merge_consecutive_transposes",
+      "reduce_transposes",     "rearrange_weights",          "merge_consecutive_slices",
+      "merge_parallel_slices", "merge_consecutive_concats",  "merge_consecutive_paddings",
+      "noop_elimination",      "remove_redundant_ops",
   };
 }
 
 /// These are spelled with reshapes, which rearrangement would merge with their neighbours.
-Recipe::Passes fusion_of_reshapes() { return {"fuse_pixel_shuffle", "fuse_group_norm"}; }
+Recipe::Passes fusion_of_reshapes() { return {"fuse_pixel_shuffle", "fuse_group_norm", "fuse_upsampling"}; }
+
+/// How TensorFlow spells the convolutions that it has no op for, once no transpose is in the way.
+Recipe::Passes fusion_of_convolutions() { return {"fuse_conv1d", "fuse_dilated_conv", "reduce_transposes"}; }
 
 /// A formula comes before those that are part of it.
 Recipe::Passes fusion_of_formulas() {
@@ -46,6 +49,12 @@ Recipe::Passes fusion_into_layers() {
   };
 }
 
+/// The last transposes of a convolutional network lie around layers, which must be whole by now.
+Recipe::Passes layout_of_layers() {
+  return {"reduce_transposes", "keep_channels_first", "fuse_flatten_linear",
+          "rearrange_weights", "fuse_conv_bias",      "fuse_elementwise_to_batchnorm"};
+}
+
 Recipe::Passes in_turn(const std::vector<Recipe::Passes>& groups) {
   return std::accumulate(groups.begin(), groups.end(), Recipe::Passes(), joined<PassRef>);
 }
@@ -59,8 +68,10 @@ void add_pipelines(Registry& registry) {
                                    simplification(),
                                    fusion_of_reshapes(),
                                    rearrangement(),
+                                   fusion_of_convolutions(),
                                    fusion_of_formulas(),
                                    fusion_into_layers(),
+                                   layout_of_layers(),
                                    cleanup})});
   registry.pipelines.add({"cleanup", "Clean-up without fusion", cleanup});
   registry.pipelines.add({"empty", "No passes but those that the backend needs", {}});

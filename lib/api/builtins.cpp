@@ -33,6 +33,7 @@ static void add_passes(Catalogue<Pass>& items) {
   ADD(Pass, const_deduplication);
   ADD(Pass, const_elimination);
   ADD(Pass, dead_code_elimination);
+  ADD(Pass, keep_channels_first);
   ADD(Pass, loop_invariant_elimination);
   ADD(Pass, merge_consecutive_concats);
   ADD(Pass, merge_consecutive_paddings);
@@ -43,6 +44,7 @@ static void add_passes(Catalogue<Pass>& items) {
   ADD(Pass, merge_split_squeeze);
   ADD(Pass, noop_elimination);
   ADD(Pass, raise_least_sizes);
+  ADD(Pass, rearrange_weights);
   ADD(Pass, reduce_transposes);
   ADD(Pass, remove_constant_branches);
   ADD(Pass, remove_redundant_broadcasts);
@@ -52,9 +54,13 @@ static void add_passes(Catalogue<Pass>& items) {
   ADD(Pass, expand_attention_einsum);
   ADD(Pass, fuse_attention);
   ADD(Pass, fuse_clip);
+  ADD(Pass, fuse_conv1d);
   ADD(Pass, fuse_conv_batchnorm);
   ADD(Pass, fuse_conv_bias);
   ADD(Pass, fuse_conv_scale);
+  ADD(Pass, fuse_dilated_conv);
+  ADD(Pass, fuse_elementwise_to_batchnorm);
+  ADD(Pass, fuse_flatten_linear);
   ADD(Pass, fuse_gelu_exact);
   ADD(Pass, fuse_gelu_tanh_approximation);
   ADD(Pass, fuse_group_norm);
@@ -74,6 +80,7 @@ static void add_passes(Catalogue<Pass>& items) {
   ADD(Pass, fuse_rms_norm);
   ADD(Pass, fuse_silu);
   ADD(Pass, fuse_transpose_matmul);
+  ADD(Pass, fuse_upsampling);
   ADD(Pass, replace_norm);
   ADD(Pass, add_fp16_cast);
   ADD(Pass, linear_quantize_weights);

@@ -3,11 +3,8 @@
 #include "import/layouts.h"
 #include "ops/algebra.h"
 #include "ops/batch_blocks.h"
-#include "ops/coordinates.h"
 #include "ops/layout.h"
 #include "ops/normalisation.h"
-#include "ops/resize.h"
-#include "ops/sampling.h"
 #include "ops/shaping.h"
 #include "ops/window.h"
 
@@ -76,41 +73,6 @@ Expr pool(const OpDef& def, const Expr& x, const Ints& window, const Geometry& g
   });
 }
 
-/// TensorFlow looks its weights up in a table of 1024 steps, which is too coarse for `resize` to stand in for it.
-Expr bicubic(const Expr& x, int64_t axis, const Expr& size, Alignment alignment) {
-  constexpr int table_size = 1024;
-  const bool by_centres = alignment == Alignment::Centres;
-  const Expr before = size_as(x.builder(), x.dim(axis), DType::Float32);
-  const Expr after = cast_to(size, DType::Float32);
-  const Expr scale = alignment == Alignment::Corners ? (before - 1) / ops::maximum(after - 1, 1) : before / after;
-  const Expr pixel = cast_to(positions_below(size), DType::Float32);
-  const Expr place = by_centres ? (pixel + 0.5) * scale - 0.5 : pixel * scale;
-  const Expr base = ops::floor(place);
-  const Expr fraction = ops::round((place - base) * table_size) / table_size;
-  const Exprs weights = map(iota(-1, 3), [&](int64_t tap) {
-    const Expr weight = ops::cubic_weight(fraction - tap, by_centres ? -0.5 : -0.75);
-    return by_centres ? ops::select((base + tap >= 0) & (base + tap < before), weight, 0) : weight;
-  });
-  const Expr total = weights[0] + weights[1] + weights[2] + weights[3];
-  Expr sum;
-  for (const int64_t tap : iota(-1, 3)) {
-    const Expr share = along(cast_to(weights[tap + 1] / total, x.dtype()), axis, x.rank());
-    sum = affine(gathered(x, nearest_index(base + tap, x.dim(axis)), axis), share, sum);
-  }
-  return sum;
-}
-
-Attributes sampling(Filter filter, Alignment alignment) {
-  const bool by_centres = alignment == Alignment::Centres;
-  const bool by_corners = alignment == Alignment::Corners;
-  const Attributes places{{"coordinate_transformation_mode", by_centres   ? "half_pixel"
-                                                             : by_corners ? "align_corners"
-                                                                          : "asymmetric"}};
-  if (filter == Filter::Bilinear) return joined(places, {{"mode", "linear"}});
-  if (by_centres) return {{"coordinate_transformation_mode", "tf_half_pixel_for_nn"}, {"nearest_mode", "floor"}};
-  return joined(places, {{"nearest_mode", by_corners ? "round_prefer_ceil" : "floor"}});
-}
-
 }  // namespace
 
 Expr with_rank(const Expr& x, int64_t rank) {
@@ -177,18 +139,6 @@ Expr local_response_norm(const Expr& x, int64_t radius, double bias, double alph
   return in_layout(Channels::Last, x, 4, [&](const Expr& image) {
     return ops::local_response_norm(
         {image}, {{"size", size}, {"k", bias}, {"alpha", alpha * static_cast<double>(size)}, {"beta", beta}});
-  });
-}
-
-Expr resize(const Expr& x, const Expr& sizes, Filter filter, Alignment alignment, Channels channels) {
-  const int64_t rank = x.type().has_rank() ? x.rank() : 4;
-  return in_layout(channels, x, rank, [&](Expr image) {
-    if (filter == Filter::Bicubic) {
-      for (const int64_t axis : iota(2, rank)) image = bicubic(image, axis, gathered(sizes, axis - 2, 0), alignment);
-      return image;
-    }
-    return ops::resize({image, {}, cast_to(sizes, DType::Int64)},
-                       joined(sampling(filter, alignment), {{"axes", iota(2, rank)}}));
   });
 }
 

@@ -54,6 +54,11 @@ Expr group_norm_formula(Rewriter& op) {
   return norm_each_slice(op, reshaped(op["x"], {x[0], groups, x[1] / groups * product(sublist(x, 2))}));
 }
 
+Expr channel_norm_formula(Rewriter& op) {
+  const Expr centred = op["x"] - reduced(reduce_mean, op["x"], {1});
+  return affine(to_unit_size(centred, {1}, op->real("epsilon")), by_channel(op, "gamma"), by_channel(op, "beta"));
+}
+
 Expr layer_norm_formula(Rewriter& op) {
   const Ints axes = iota(op->axis(), op->rank());
   const Expr centred = op["x"] - reduced(reduce_mean, op["x"], axes);
@@ -86,6 +91,7 @@ const OpDef instance_norm = norm(
 const OpDef group_norm =
     norm({.name = "group_norm", .attributes = {required("groups", 1)}, .decompose = group_norm_formula},
          per_channel_in_groups);
+const OpDef channel_norm = norm({.name = "channel_norm", .decompose = channel_norm_formula}, per_channel);
 const OpDef layer_norm =
     norm({.name = "layer_norm", .attributes = {{"axis", -1}}, .decompose = layer_norm_formula}, per_element);
 const OpDef rms_norm =
@@ -106,7 +112,8 @@ const OpDef local_response_norm{
 };
 
 void add_normalisation_ops(OpTable& table) {
-  table.add("normalisation", {batch_norm, instance_norm, group_norm, layer_norm, rms_norm, local_response_norm});
+  table.add("normalisation",
+            {batch_norm, instance_norm, group_norm, channel_norm, layer_norm, rms_norm, local_response_norm});
 }
 
 }  // namespace graphmill::ops

@@ -7,22 +7,6 @@
 namespace graphmill::passes {
 namespace {
 
-/// The axes of `longer` that leave `shorter` when they are dropped, if all of them have the size 1.
-std::optional<Ints> extra_ones(const Shape& longer, const Shape& shorter) {
-  Ints axes;
-  auto next = shorter.begin();
-  for (const int64_t axis : iota(0, std::ssize(longer))) {
-    if (next != shorter.end() && *next == longer[axis]) {
-      ++next;
-    } else if (longer[axis] == 1) {
-      axes.push_back(axis);
-    } else {
-      return std::nullopt;
-    }
-  }
-  return next == shorter.end() ? std::optional(axes) : std::nullopt;
-}
-
 /// Writes 0 for the sizes that stay on their axes, and -1 for one more, which the rest settle unless they are empty.
 Expr reshaped_by_copying(const Expr& x, const Shape& shape) {
   Ints written;
@@ -42,6 +26,27 @@ Expr reshaped_by_copying(const Expr& x, const Shape& shape) {
 bool is_view(const Op* op) { return op && (op->is(ops::reshape) || op->is(ops::squeeze) || op->is(ops::expand_dims)); }
 
 std::string view_of(std::string_view x) { return fmt::format("(reshape({0}) | squeeze({0}) | expand_dims({0}))", x); }
+
+std::optional<Ints> extra_ones(const Shape& longer, const Shape& shorter) {
+  Ints axes;
+  auto next = shorter.begin();
+  for (const int64_t axis : iota(0, std::ssize(longer))) {
+    if (next != shorter.end() && *next == longer[axis]) {
+      ++next;
+    } else if (longer[axis] == 1) {
+      axes.push_back(axis);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return next == shorter.end() ? std::optional(axes) : std::nullopt;
+}
+
+bool moves_only_ones(const Ints& perm, const Shape& operand) {
+  Ints others = perm;
+  std::erase_if(others, [&](int64_t axis) { return operand[axis] == 1; });
+  return std::ranges::is_sorted(others);
+}
 
 Expr viewed(const Expr& x, const Shape& shape) {
   if (x.type().has_rank()) {

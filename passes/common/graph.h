@@ -14,6 +14,11 @@ bool is_view(const Op* op);
 /// The pattern for any of those ops, applied to the pattern `x`.
 std::string view_of(std::string_view x);
 
+/// The axes of `longer` that leave `shorter` when they are dropped, if all of them have the size 1.
+std::optional<Ints> extra_ones(const Shape& longer, const Shape& shorter);
+/// Whether a transpose leaves all elements in their order.
+bool moves_only_ones(const Ints& perm, const Shape& operand);
+
 /// `x` in another shape, by at most one op whose other operand is constant. Throws NotKnown if there is no such op.
 Expr viewed(const Expr& x, const Shape& shape);
 /// `transposed`, in one step from what `x` is a transpose of.

@@ -3,38 +3,21 @@
 #include "ops/algebra.h"
 #include "ops/layout.h"
 #include "passes/common/graph.h"
+#include "passes/layout/relayout.h"
 #include "pipeline/pass.h"
-#include "support/hash_map.h"
+#include "rewrite/channel_axis.h"
 
 namespace graphmill::passes {
 namespace {
 
-/// Whether the op could as well work on transposed operands, were its axes renumbered.
-bool takes_any_layout(const Op& op) {
-  if (op.result_count() == 0 || !op.result().type().has_rank() || op.result().rank() < 2) return false;
-  const auto has_rank = [](const Value* value) { return !value || value->type().has_rank(); };
-  if (op.def().is_opaque() || op.def().has_effects || !std::ranges::all_of(op.operands(), has_rank)) return false;
-  if (op.def().is_elementwise || op.def().works_along_axis) return true;
-  if (op.is(ops::pad)) return op.is_constant("pad");
-  if (op.is(ops::slice_by_index)) return op.has("axes") && op.is_constant("axes");
-  return op.def().is_reduction && op.flag("keep_dims") && (!op.def().has_operand("axes") || op.is_constant("axes"));
-}
-
-/// The operands that have the layout of the op's results. A single value has every layout.
-Values laid_out_operands(const Op& op) {
-  Values operands = op.def().is_elementwise || op.is(ops::concat) ? op.operands() : Values{op.operand(0)};
-  std::erase_if(operands, [](const Value* value) { return !value || value->shape() == Shape(value->rank(), 1); });
-  return operands;
-}
-
 bool is_transpose(const Op* op) { return op && op->is(ops::transpose); }
 
-/// Connected ops that take any layout. Giving all of them another one adds or cancels transposes only at the border.
+/// Connected ops that can change their layout. Giving all of them another one adds or cancels transposes only at the
+/// border. An op that drops axes ends a region.
 struct Region {
   std::vector<Op*> ops;
   HashSet<const Op*> members;
-
-  int64_t rank() const { return ops[0]->result().rank(); }
+  int64_t rank = 0;
 
   bool has_all_readers_of(const Value& value) const {
     for (const Use* use = value.first_use(); use; use = use->next()) {
@@ -42,100 +25,132 @@ struct Region {
     }
     return true;
   }
+  /// Whether the value takes the region's layout.
+  bool holds(const Value& value) const {
+    return members.contains(value.producer()) && !remaining_axes(*value.producer());
+  }
 };
 
-std::vector<Region> regions_of(const Program& program) {
+std::vector<Region> regions_of(const Program& program, bool (*can_turn)(const Op&)) {
   std::vector<Op*> ops;
   HashMap<const Op*, const Op*> leaders;
   const auto leader_of = [&](const Op* op) {
     while (leaders[op] != op) op = leaders[op] = leaders[leaders[op]];
     return op;
   };
+  const auto join = [&](const Op* a, const Op* b) {
+    if (a->parent() == b->parent() && layout_rank(*a) == layout_rank(*b)) leaders[leader_of(a)] = leader_of(b);
+  };
+  HashMap<const Op*, const Op*> first_readers;  // of each transpose, which goes only if all its readers turn
   program.body().walk([&](Op& op) {
-    if (!takes_any_layout(op)) return;
+    if (!can_turn(op)) return;
     ops.push_back(&op);
     leaders[&op] = &op;
     for (const Value* operand : laid_out_operands(op)) {
       const Op* producer = operand->producer();
-      const bool joins =
-          leaders.contains(producer) && producer->parent() == op.parent() && operand->rank() == op.result().rank();
-      if (joins) leaders[leader_of(&op)] = leader_of(producer);
+      if (leaders.contains(producer) && !remaining_axes(*producer)) join(&op, producer);
+      if (is_transpose(producer)) join(&op, first_readers.try_emplace(producer, &op).first->second);
     }
   });
   std::vector<Region> regions;
   HashMap<const Op*, std::size_t> positions;
   for (Op* op : ops) {
     const auto [position, is_new] = positions.try_emplace(leader_of(op), regions.size());
-    if (is_new) regions.emplace_back();
+    if (is_new) regions.push_back({.rank = layout_rank(*op)});
     regions[position->second].ops.push_back(op);
     regions[position->second].members.insert(op);
   }
   return regions;
 }
 
-/// The permutation of a region's values that leaves the fewest ops, if that is fewer than now.
-std::optional<Ints> best_layout(const Region& region) {
-  int64_t cost = 0;                   // of a permutation that cancels nothing
-  std::map<Ints, int64_t> cancelled;  // by each that does
-  HashSet<const Value*> inputs;
-  for (const Op* op : region.ops) {
-    for (const Value* input : laid_out_operands(*op)) {
-      if (input->constant() || region.members.contains(input->producer()) || !inputs.insert(input).second) continue;
-      cost += input->rank() == region.rank() ? 1 : 2;
-      if (input->rank() != region.rank() || !is_transpose(input->producer())) continue;
-      cost -= region.has_all_readers_of(*input) ? 1 : 0;
-      ++cancelled[ops::inverse_permutation(ops::permutation(*input->producer()))];
-    }
-    for (const Value* result : op->results()) {
-      bool must_turn_back = result->is_block_output();
-      for (const Op* user : result->users()) {
-        if (is_transpose(user)) ++cancelled[ops::permutation(*user)];
-        must_turn_back |= !is_transpose(user) && !region.members.contains(user);
-      }
-      cost += must_turn_back ? 1 : 0;
-    }
-  }
-  const auto best = std::ranges::max_element(cancelled, {}, [](const auto& entry) { return entry.second; });
-  return best != cancelled.end() && best->second > cost ? std::optional(best->first) : std::nullopt;
+constexpr int64_t price_of_view = 8;
+
+/// A transpose that moves only axes of size 1 is as good as a reshape. Any other costs more the more axes it has, so
+/// that it leaves the place between an expand_dims and a squeeze, and can meet its inverse.
+int64_t price(const Ints& perm, const Shape& operand) {
+  if (std::ranges::is_sorted(perm)) return 0;
+  return moves_only_ones(perm, operand) ? price_of_view : 2 * price_of_view + std::ssize(perm);
 }
 
-/// Rebuilds the ops of a region, each between a transpose by `perm` and one that undoes it. Neighbours cancel.
-class Relayout {
+/// What a region's border costs in a new layout, less what it costs now.
+class Border {
  public:
-  explicit Relayout(const Ints& perm) : perm_(perm), inverse_(ops::inverse_permutation(perm)) {}
-
-  Exprs rebuild(Rewriter& op) {
-    const Values laid_out = laid_out_operands(*op);
-    const HashSet<const Value*> turns(laid_out.begin(), laid_out.end());
-    Operands operands;
-    for (const Expr& operand : op.operands())
-      operands.emplace_back(turns.contains(operand.get()) ? turned(operand) : operand);
-    if (op->is(ops::pad)) operands[1] = turned_amounts(op->ints("pad"));
-    if (op->def().has_operand("axes") && op->has("axes")) {
-      operands[op->def().position_of("axes")] = picked(inverse_, op->axes());
+  explicit Border(const Region& region) : region_(&region) {
+    HashSet<const Value*> seen;
+    for (const Op* op : region.ops) {
+      for (const Value* input : laid_out_operands(*op)) {
+        if (!is_weight(*input) && !region.holds(*input) && seen.insert(input).second) inputs_.push_back(input);
+      }
     }
-    Attributes attributes = op->attributes();
-    if (find_attribute(attributes, "axis")) attributes = updated(attributes, {{"axis", inverse_[op->axis()]}});
-    return map(op.build_all(op->def(), operands, attributes), [&](const Expr& y) { return transposed(y, inverse_); });
+  }
+
+  /// The permutations that cancel a transpose at the border, the commonest first.
+  std::vector<Ints> candidates() const {
+    constexpr int64_t most = 4;
+    std::map<Ints, int64_t> counts;
+    for (const Value* input : inputs_) {
+      if (is_transpose(input->producer()) && input->rank() == region_->rank)
+        ++counts[ops::inverse_permutation(ops::permutation(*input->producer()))];
+    }
+    for (const Op* op : region_->ops) {
+      for (const Value* result : remaining_axes(*op) ? Values() : op->results()) {
+        for (const Op* user : result->users()) {
+          if (is_transpose(user)) ++counts[ops::permutation(*user)];
+        }
+      }
+    }
+    std::vector<Ints> perms = map(counts, [](const auto& entry) { return entry.first; });
+    std::ranges::stable_sort(perms, std::greater(), [&](const Ints& perm) { return counts[perm]; });
+    return sublist(perms, 0, most);
+  }
+
+  int64_t change(const Ints& perm) const {
+    int64_t total = 0;
+    for (const Value* input : inputs_) total += change_at_input(*input, perm);
+    for (const Op* op : region_->ops) {
+      const Ints back = restoring(*op, perm);
+      for (const Value* result : std::ranges::is_sorted(back) ? Values() : op->results())
+        total += change_at_result(*result, back);
+    }
+    return total;
   }
 
  private:
-  Expr turned(const Expr& x) {
-    Value*& known = turned_[x.get()];
-    const bool is_gone = known && known->producer() && !known->producer()->parent();
-    if (!known || is_gone) known = retransposed(unsqueezed(x, iota(0, std::ssize(perm_) - x.rank())), perm_).get();
-    return x.builder().use(known);
+  /// This follows `Relayout::turned`.
+  int64_t change_at_input(const Value& input, const Ints& perm) const {
+    const std::optional<Ints> original = input.producer() ? original_axes(*input.producer()) : std::nullopt;
+    const Value& source = original ? *input.producer()->operand(0) : input;
+    const int64_t missing = region_->rank - input.rank();
+    const Ints axes = map(original.value_or(iota(0, input.rank())), [&](int64_t axis) { return axis + missing; });
+    const Ints turn = restricted(perm, axes);
+    const bool input_goes = region_->has_all_readers_of(input);
+    const int64_t views =
+        (source.rank() < region_->rank ? price_of_view : 0) - (original && input_goes ? price_of_view : 0);
+    const Op* first = source.producer();
+    if (!is_transpose(first) || !first->type().has_rank()) return views + price(turn, source.shape());
+    const Ints before = ops::permutation(*first);
+    const bool first_goes = input_goes && (!original || source.has_one_use());
+    return views + price(picked(before, turn), first->shape()) - (first_goes ? price(before, first->shape()) : 0);
   }
 
-  Ints turned_amounts(const Ints& amounts) const {
-    Ints turned;
-    for (const int64_t axis : perm_) turned = joined(turned, sublist(amounts, 2 * axis, 2 * axis + 2));
-    return turned;
+  int64_t change_at_result(const Value& result, const Ints& back) const {
+    const Shape turned = picked(result.shape(), ops::inverse_permutation(back));
+    const bool is_held = region_->holds(result);
+    bool must_turn_back = result.is_block_output();
+    int64_t total = 0;
+    for (const Op* user : result.users()) {
+      if (is_transpose(user)) {
+        const Ints after = ops::permutation(*user);
+        total += price(picked(back, after), turned) - price(after, result.shape());
+      } else {
+        must_turn_back |= !is_held || !region_->members.contains(user);
+      }
+    }
+    return total + (must_turn_back ? price(back, turned) : 0);
   }
 
-  Ints perm_;
-  Ints inverse_;
-  HashMap<const Value*, Value*> turned_;
+  const Region* region_;
+  std::vector<const Value*> inputs_;
 };
 
 bool change_layout(Program& program, const Context& context, const Region& region, const Ints& perm) {
@@ -143,6 +158,7 @@ bool change_layout(Program& program, const Context& context, const Region& regio
   Relayout relayout(perm);
   std::vector<Op*> readers;
   for (Op* op : region.ops) {
+    if (!op->parent()) continue;
     for (const Value* result : op->results())
       std::ranges::copy_if(result->users(), std::back_inserter(readers), is_transpose);
     Rewriter rewriter(program, *op);
@@ -156,14 +172,48 @@ bool change_layout(Program& program, const Context& context, const Region& regio
   return changed;
 }
 
-bool cancel_transposes(Program& program, const Settings&, const Context& context) {
-  bool changed = remove_dead_code(program);  // so that a replacement erases nothing that is still listed
+using Choice = std::vector<Ints> (*)(const Region&, const Border&);
+
+/// Gives each region the best of the layouts that `choice` offers, if that is better than the one that it has.
+bool improve_regions(Program& program, const Context& context, bool (*can_turn)(const Op&), Choice choice) {
   bool has_transposes = false;
   program.body().walk([&](const Op& op) { has_transposes |= is_transpose(&op); });
-  for (const Region& region : has_transposes ? regions_of(program) : std::vector<Region>()) {
-    if (const auto perm = best_layout(region)) changed |= change_layout(program, context, region, *perm);
+  bool changed = false;
+  for (const Region& region : has_transposes ? regions_of(program, can_turn) : std::vector<Region>()) {
+    if (!std::ranges::all_of(region.ops, &Op::parent)) continue;  // folding a shape can leave ops without a reader
+    const Border border(region);
+    const std::vector<Ints> perms = choice(region, border);
+    const Ints changes = map(perms, [&](const Ints& perm) { return border.change(perm); });
+    const auto best = std::ranges::min_element(changes);
+    if (best != changes.end() && *best < 0)
+      changed |= change_layout(program, context, region, perms[best - changes.begin()]);
   }
   return changed;
+}
+
+/// A transpose that has left one region may cancel in the next, at another rank.
+bool cancel_transposes(Program& program, const Settings&, const Context& context) {
+  constexpr int most_rounds = 4;
+  const bool had_dead_code = remove_dead_code(program);
+  const Choice at_border = [](const Region&, const Border& border) { return border.candidates(); };
+  int rounds = 0;
+  while (rounds < most_rounds && improve_regions(program, context, takes_any_layout, at_border)) ++rounds;
+  return had_dead_code || rounds > 0;
+}
+
+Expr as_view(Match& match) {
+  return moves_only_ones(ops::permutation(*match), match->shape()) ? viewed(match["x"], match->result().shape())
+                                                                   : Expr();
+}
+
+bool move_channels_first(Program& program, const Settings&, const Context& context) {
+  if (std::ranges::none_of(program.inputs(), [](const Value* input) { return has_channels_last(*input); }))
+    return false;
+  bool changed = remove_dead_code(program);
+  changed |= improve_regions(
+      program, context, [](const Op& op) { return takes_any_layout(op) || has_channels_first_form(op); },
+      [](const Region& region, const Border&) { return std::vector<Ints>{to_channels_first(region.rank)}; });
+  return apply_legally(program, context, {{"transpose(x)", as_view}}) || changed;
 }
 
 }  // namespace
@@ -171,9 +221,21 @@ bool cancel_transposes(Program& program, const Settings&, const Context& context
 /// transpose(relu(add(transpose(a), transpose(b))))  =>  relu(add(a, b)), where the transposes undo one another
 Pass reduce_transposes() {
   return {"reduce_transposes",
-          "Cancels transposes across element-wise ops, concats, splits, slices, pads, reductions and softmax.",
+          "Cancels transposes across element-wise ops, quantisers, concats, splits, slices, pads, tiles, gathers, "
+          "reductions, softmax and axes of size 1.",
           {},
           cancel_transposes};
+}
+
+/// transpose(linear(layer_norm(transpose(x))))  =>  conv(channel_norm(x))
+///
+/// A model that was written with its channels first has such transposes on purpose, and keeps them.
+Pass keep_channels_first() {
+  return {"keep_channels_first",
+          "In a model whose input has its channels last, also cancels transposes across linear layers, layer norms and "
+          "resizes, and makes reshapes of those that move only axes of size 1.",
+          {},
+          move_channels_first};
 }
 
 }  // namespace graphmill::passes

@@ -68,7 +68,7 @@ struct Estimate {
 bool normalises(const Op& op) {
   return is_any_of(op, {ops::softmax, ops::sigmoid, ops::sigmoid_hard, ops::softsign, ops::tanh, ops::erf, ops::sin,
                         ops::cos, ops::atan, ops::sign, ops::log, ops::reduce_log_sum, ops::batch_norm, ops::layer_norm,
-                        ops::instance_norm, ops::group_norm, ops::rms_norm});
+                        ops::instance_norm, ops::group_norm, ops::channel_norm, ops::rms_norm});
 }
 
 std::optional<double> exponent_of(const Op& op) {

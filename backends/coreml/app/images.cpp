@@ -2,6 +2,7 @@
 
 #include "backends/coreml/app/adapt.h"
 #include "ops/algebra.h"
+#include "rewrite/channel_axis.h"
 #include "support/text.h"
 
 namespace graphmill::to_coreml {
@@ -67,7 +68,8 @@ Image describe(const Value& input, const std::string& colours, const ImageFlags&
   const Type& type = input.type();
   if (!type.is_tensor() || !type.has_rank() || type.rank() < 3 || type.rank() > 4)
     fail_usage("an image has a channel axis, a height and a width, and perhaps a batch; this is {}", type);
-  const std::string layout = lower_case(flags.text("image-layout", input.name).value_or("nchw"));
+  const std::string layout =
+      lower_case(flags.text("image-layout", input.name).value_or(has_channels_last(input) ? "nhwc" : "nchw"));
   if (layout != "nchw" && layout != "nhwc") fail_usage("{}", unknown_name("layout", layout, Texts{"NCHW", "NHWC"}));
 
   Image image{.channels_last = layout == "nhwc"};

@@ -181,6 +181,11 @@ Exprs initial_states(const Call& call) {
   return map(all.tensors(), [&](const Argument* state) { return cast_to(state->value, call.dtype()); });
 }
 
+/// Keras 3 passes a tensor's mask to a layer only if that tensor is all that the layer is given.
+Expr step_mask(const Call& call) {
+  return call.is_keras3() && !call["mask"] && !initial_states(call).empty() ? Expr() : call.mask();
+}
+
 /// A stateful layer starts where its last call ended, so its states become inputs and outputs of the model.
 Exprs kept_states(const Call& call, const Shape& shape, int64_t count) {
   return map(iota(0, count), [&](int64_t) {
@@ -226,7 +231,7 @@ Exprs run_layer(Call& call, const Exprs& initial, Course course, bool flips) {
 
 Exprs recurrent(Call& call) {
   if (call["return_sequences"].flag() && wrappers_keep_masks(call)) call.masks = {call.mask()};
-  const Course course{call.mask(), call["go_backwards"].flag(), call["zero_output_for_mask"].flag()};
+  const Course course{step_mask(call), call["go_backwards"].flag(), call["zero_output_for_mask"].flag()};
   return run_layer(call, initial_states(call), course, false);
 }
 
@@ -239,7 +244,7 @@ Exprs bidirectional(Call& call) {
   Exprs states;
   for (const int64_t i : {0, 1}) {
     Call inner = call.of_part(parts[i], {{call.inputs().one_or_more().at(0)}});
-    const Course course{call.mask(), parts[0]["go_backwards"].flag() != (i == 1), gives_sequences};
+    const Course course{step_mask(call), parts[0]["go_backwards"].flag() != (i == 1), gives_sequences};
     const Exprs results = run_layer(inner, sublist(initial, i * half, (i + 1) * half), course, i == 1);
     if (results.empty()) return {};
     inner.check_all_weights_used();

@@ -34,12 +34,13 @@ void convert_channel_norm(MilCall& call) {
 bool suits_batch_norm(const Op& op) { return op.rank() == 3 || op.rank() == 4; }
 
 void convert_layer_norm(MilCall& call) {
+  call.type = "layer_norm";
   call.pass_all_with_weights();
   if (call->has("beta") && !call->has("gamma")) {  // Core ML's type rule needs a gamma beside a beta
     const Tensor one = Tensor::scalar(1, stored_type(call->dtype()));
     call.set_constant("gamma", broadcast(one, fixed(call->shape("beta"))));
   }
-  call.set("axes", iota(call->axis(), call->rank()));
+  call.set("axes", call->is(ops::channel_norm) ? Ints{1} : iota(call->axis(), call->rank()));
   call.copy({"epsilon"});
 }
 
@@ -73,7 +74,7 @@ void add_layer_converters(MilConverters& converters) {
   converters.add({ops::matmul}, convert_matmul);
   converters.add({ops::linear}, convert_linear);
   converters.add({ops::batch_norm, ops::instance_norm}, convert_channel_norm);
-  converters.add({ops::layer_norm}, convert_layer_norm);
+  converters.add({ops::layer_norm, ops::channel_norm}, convert_layer_norm);
   converters.add({ops::local_response_norm}, convert_local_response);
   converters.add({ops::scaled_dot_product_attention}, convert_attention);
 
