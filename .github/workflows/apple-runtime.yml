@@ -1,4 +1,4 @@
-# Runs packages in Apple's runtime, which nothing else here does. This workflow has not yet been run.
+# Runs packages and neural networks in Apple's runtime, which nothing else here does. It has not yet been run.
 name: Apple's runtime
 
 on: workflow_dispatch
@@ -16,7 +16,7 @@ jobs:
           environment-file: tests/environment.yml
           environment-name: oracles
       - run: ./dev build
-      - name: Convert the zoo and the pitfalls
+      - name: Convert the zoo and the pitfalls to both formats
         shell: bash -el {0}
         run: |
           python tests/tools/make_zoo.py build/zoo

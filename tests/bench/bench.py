@@ -126,6 +126,21 @@ def weights(bench: Bench, sizes: Sequence[str]) -> Iterator[Row]:
             yield name, job, str(cost), f"{copy.seconds:.3f} s", f"{cost.seconds / copy.seconds:.2f}"
 
 
+def networks(bench: Bench, sizes: Sequence[str]) -> Iterator[Row]:
+    """To and from Core ML's NeuralNetwork format, which cannot hold the larger models of `weights`."""
+    yield "model", "from", "to", "graphmill", "cp", "time against cp"
+    for name in sizes or ("inline-1000",):
+        model = bench.model("large", name)
+        network = bench.home / "networks" / f"{name}.mlmodel"
+        network.parent.mkdir(exist_ok=True)
+        subprocess.run([GRAPHMILL, "convert", model, "-o", network], check=True, capture_output=True)
+        jobs = [(model, "neuralnetwork"), *((network, to) for to in ("program", "onnx", "neuralnetwork"))]
+        cp = ["cp", "--reflink=never", network, "."]
+        copy, *costs = bench.compare(cp, *(convert(*job) for job in jobs), writes_much=True)
+        for (source, to), cost in zip(jobs, costs, strict=True):
+            yield name, source.suffix, to, str(cost), f"{copy.seconds:.3f} s", f"{cost.seconds / copy.seconds:.2f}"
+
+
 def archives(bench: Bench, sizes: Sequence[str]) -> Iterator[Row]:
     subprocess.run([ROOT / "dev", "build", "stream_zip"], check=True, stdout=sys.stderr)
     yield "stored zip entry", "to float16", "cp", "time against cp"
@@ -160,7 +175,7 @@ def graphs(bench: Bench, backends: Sequence[str]) -> Iterator[Row]:
     yield "graph", "to", "10,000 nodes", "100,000 nodes", "growth in time", "growth in memory"
     for kind in ("deep", "wide"):
         models = [bench.model("large", f"{kind}-{size}") for size in (10_000, 100_000)]
-        for to in backends or ("program", "onnx", "pytorch", "paddle", "json", "mil", "dot"):
+        for to in backends or ("program", "neuralnetwork", "onnx", "pytorch", "paddle", "json", "mil", "dot"):
             small, large = bench.compare(*(convert(model, to) for model in models))
             growth = f"{large.seconds / small.seconds:.1f}", f"{large.megabytes / small.megabytes:.1f}"
             yield kind, to, str(small), str(large), *growth
@@ -196,7 +211,7 @@ def work_on(model: Path, work: str) -> Command:
 
 
 SUITES: dict[str, Callable[[Bench, Sequence[str]], Iterator[Row]]] = {
-    suite.__name__: suite for suite in (weights, archives, peers, graphs, growth, others)
+    suite.__name__: suite for suite in (weights, networks, archives, peers, graphs, growth, others)
 }
 
 

@@ -67,7 +67,7 @@ def test_verification_keeps_to_a_promised_range(graphmill, onnx_model, tmp_path)
         ("--range a", "expected NAME=LOW..HIGH"),
         ("--dim n=1..8@9", "not among the sizes"),
         ("--target iOS19", "come iOS26"),
-        ("-o old.mlmodel", "ends in .mlpackage"),
+        ("--to program -o old.mlmodel", "ends in .mlpackage"),
     ],
 )
 def test_a_wrong_flag_is_explained(graphmill, onnx_model, flags, message):

@@ -38,7 +38,7 @@ void load_and_convert(const Path& model, const std::string& from, std::string_vi
   } catch (const Error& error) {
     throw std::logic_error(fmt::format("it loads, but is not sound: {}", error.what()));
   }
-  static const Texts backends{"program", "onnx", "pytorch", "paddle", "json", "mil", "dot"};
+  static const Texts backends{"program", "neuralnetwork", "onnx", "pytorch", "paddle", "json", "mil", "dot"};
   const std::size_t choice = std::hash<std::string_view>()(input) % (4 * backends.size());
   if (choice < backends.size()) convert_with_checks(std::move(loaded), {.to = backends[choice]});
 }

@@ -69,6 +69,11 @@ def package_seeds():
             yield joined(*(package / name for name in PACKAGE_FILES))
 
 
+def neuralnetwork_seeds():
+    yield from (model.read_bytes() for model in conversions("model.mlmodel"))
+    yield from (model.read_bytes() for model in case_folder("mlmodels").glob("*/model.mlmodel"))
+
+
 def npz_seeds():
     for save in (np.savez, np.savez_compressed):
         for dtype in ("<f4", ">f8", "<f2", "<i8", ">u2", "?"):
@@ -95,6 +100,7 @@ SEEDS = {
     "json": lambda: text_seeds("json"),
     "mil": lambda: text_seeds("mil"),
     "package": package_seeds,
+    "neuralnetwork": neuralnetwork_seeds,
     "npz": npz_seeds,
     "safetensors": safetensors_seeds,
     "pipeline": pipeline_seeds,

@@ -1,6 +1,6 @@
-"""Runs graphmill's packages in Apple's own runtime. This has not yet been run on a Mac.
+"""Runs graphmill's packages and neural networks in Apple's own runtime. This has not yet been run on a Mac.
 
-    apple_runtime.py write OUT CASES...    anywhere: converts each case at both precisions, and keeps its data
+    apple_runtime.py write OUT CASES...    anywhere: converts each case to both formats at both precisions, with its data
     apple_runtime.py run OUT               on macOS, with coremltools and onnx: predicts and compares
 
 A case is a folder with model.onnx and test_data_set_*/, as make_zoo.py writes them.
@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ import numpy as np
 
 from cases import Case, compare, find_cases
 from harness import BINARY
-from targets import fits_core_ml
+from targets import fits_core_ml, fits_neural_network
 
 TOLERANCE = {"float32": 1e-4, "float16": 2e-2}
 Predict = Callable[[list[np.ndarray]], list[np.ndarray]]
@@ -28,11 +29,12 @@ def write(out: Path, cases: list[Case], target: str) -> None:
     for case in filter(fits_core_ml, cases):
         folder = out / case.name
         shutil.copytree(case.folder, folder, ignore=shutil.ignore_patterns("*.onnx*"), dirs_exist_ok=True)
-        for precision in TOLERANCE if case.settings.get("float16") else ["float32"]:
-            flags = ["--precision", precision, "--target", target, *case.shape_flags(), "--quiet"]
-            command = [str(BINARY), "convert", str(case.model), "-o", str(folder / f"{precision}.mlpackage"), *flags]
+        formats = {".mlpackage": target} | ({".mlmodel": "iOS14"} if fits_neural_network(case) else {})
+        for ending, precision in product(formats, TOLERANCE if case.settings.get("float16") else ["float32"]):
+            flags = ["--precision", precision, "--target", formats[ending], *case.shape_flags(), "--quiet"]
+            command = [str(BINARY), "convert", str(case.model), "-o", str(folder / f"{precision}{ending}"), *flags]
             if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode != 0:
-                print(f"not converted: {case.name} at {precision}")
+                print(f"not converted: {case.name} to {precision}{ending}")
 
 
 def load_in_core_ml(package: Path, units: str) -> Predict:
@@ -53,10 +55,10 @@ def load_in_core_ml(package: Path, units: str) -> Predict:
 
 
 def run(out: Path, load: Callable[[Path], Predict]) -> dict[str, str]:
-    """Gives "right", or what went wrong, for each package."""
+    """Gives "right", or what went wrong, for each model. A neural network goes by its whole file name."""
     verdicts = {}
-    for package in sorted(out.glob("*/*.mlpackage")):
-        case, name = Case(package.parent), f"{package.parent.name} {package.stem}"
+    for package in sorted([*out.glob("*/*.mlpackage"), *out.glob("*/float*.mlmodel")]):
+        case, name = Case(package.parent), f"{package.parent.name} {package.name.removesuffix('.mlpackage')}"
         try:
             predict = load(package)
             for data in case.data:
@@ -74,7 +76,7 @@ def main() -> int:
     parser.add_argument("action", choices=["write", "run"])
     parser.add_argument("out", type=Path)
     parser.add_argument("cases", type=Path, nargs="*")
-    parser.add_argument("--target", default="iOS17")
+    parser.add_argument("--target", default="iOS17", help="of the packages")
     parser.add_argument("--units", default="CPU_ONLY", choices=["CPU_ONLY", "CPU_AND_GPU", "CPU_AND_NE", "ALL"])
     options = parser.parse_args()
     if options.action == "write":

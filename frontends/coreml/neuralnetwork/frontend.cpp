@@ -225,8 +225,11 @@ Model load(const Path& path, InputShapes& shapes, const ImportContext& context) 
   Texts warnings;
   for (const spec::FeatureDescription& input : function.input()) {
     at("input " + quote(input.name()), [&] {
-      const Type type = described_type(input.type());
+      Type type = described_type(input.type());
       require(type.is_tensor() && type.has_rank(), "it is neither an image nor an array with a shape");
+      // Every array becomes a blob of floats, so the user may say what it held before.
+      if (input.type().has_multiarraytype())
+        type = type.with_dtype(shapes.dtype_of(input.name()).value_or(type.dtype()));
       reader.define(input.name(), shapes.add_input(program, input.name(), inputs.type_of(input.name(), type)));
     });
     if (input.type().isoptional())
