@@ -84,10 +84,16 @@ void describe_image(const Image& image, const Type& type, spec::FeatureType& fea
   *message.mutable_imagesizerange()->mutable_widthrange() = array.shaperange().sizeranges(3);
 }
 
-void describe_output(const Feature& output, const Metadata& metadata, spec::FeatureType& feature) {
+/// Nothing for an output that is an array.
+std::optional<Image> image_of(const Feature& output, const Metadata& metadata) {
   const auto colours = metadata.find(coreml::image_output_key(output.name));
-  if (colours == metadata.end() || output.type.rank() != 4)
-    return describe_fixed(output.type, *feature.mutable_multiarraytype());
+  if (colours == metadata.end() || output.type.rank() != 4) return std::nullopt;
+  return Image{.colours = colours->second};
+}
+
+void describe_output(const Feature& output, const Metadata& metadata, spec::FeatureType& feature) {
+  const std::optional<Image> image = image_of(output, metadata);
+  if (!image) return describe_fixed(output.type, *feature.mutable_multiarraytype());
   spec::ArrayFeatureType& array = *feature.mutable_multiarraytype();
   describe_elements(output.type.dtype(), array);
   for (const Dim& size : output.type.shape()) {
@@ -95,7 +101,7 @@ void describe_output(const Feature& output, const Metadata& metadata, spec::Feat
     if (output.type.is_fixed()) continue;
     describe_range(size.is_constant() ? size : Dim(Symbol{.min = 1}), *array.mutable_shaperange()->add_sizeranges());
   }
-  at("the output " + quote(output.name), [&] { describe_image({.colours = colours->second}, output.type, feature); });
+  at("the output " + quote(output.name), [&] { describe_image(*image, output.type, feature); });
 }
 
 spec::FeatureType& add_feature(const std::string& name, spec::FeatureDescription* feature) {
@@ -153,8 +159,12 @@ FunctionPorts ports_of(const Signature& signature, const Program& function) {
   }
   for (const Feature& output : signature.interface.outputs) {
     const Type type = output.type.rank() == 0 ? Type(output.type.dtype(), Shape{1}) : output.type.without_local_dims();
-    ports.outputs = joined(std::move(ports.outputs), output.classifier ? classifier_ports(type, *output.classifier)
-                                                                       : std::vector<Port>{{output.name, type}});
+    if (output.classifier) {
+      ports.outputs = joined(std::move(ports.outputs), classifier_ports(type, *output.classifier));
+    } else {
+      const std::optional<Image> image = image_of(output, function.metadata);
+      ports.outputs.push_back(image ? image_port(output.name, type, *image) : Port{output.name, type});
+    }
   }
   return ports;
 }

@@ -12,7 +12,11 @@ DIGITS = EXAMPLES / "digits.onnx"
 PRODUCT = "g (float[2, 64] x) => (float[2, 96] y) { y = MatMul(x, w) }"
 LAYERS = {
     "product": (PRODUCT, (64, 96), random_floats(2, 64)),
-    "convolution": ("g (float[1, 16, 5] x) => (float[1, 64, 3] y) { y = Conv(x, w) }", (64, 16, 3), random_floats(1, 16, 5)),
+    "convolution": (
+        "g (float[1, 16, 5] x) => (float[1, 64, 3] y) { y = Conv(x, w) }",
+        (64, 16, 3),
+        random_floats(1, 16, 5),
+    ),
     "deconvolution": (
         "g (float[1, 16, 2, 2] x) => (float[1, 32, 4, 4] y) { y = ConvTranspose(x, w) }",
         (16, 32, 3, 3),
@@ -36,14 +40,18 @@ def test_the_judge_catches_every_planted_fault():
 
 def test_the_version_is_the_lowest_that_the_layers_allow(graphmill, onnx_model):
     assert spec_of(graphmill.convert(DIGITS, "digits.mlmodel")).specificationVersion == 4
-    model = onnx_model("g (float[1, 1, 3, 3, 3] x) => (float[1, 1, 2, 2, 2] y) { y = Conv(x, w) }", w=random_floats(1, 1, 2, 2, 2))
+    model = onnx_model(
+        "g (float[1, 1, 3, 3, 3] x) => (float[1, 1, 2, 2, 2] y) { y = Conv(x, w) }", w=random_floats(1, 1, 2, 2, 2)
+    )
     assert spec_of(graphmill.convert(model, "video.mlmodel")).specificationVersion == 5
     refusal = graphmill("convert", model, "-o", "video.mlmodel", "--target", "iOS13", status=1)
     assert "convert with --target iOS14" in refusal.stderr
 
 
 def test_an_older_target_gets_older_layers(graphmill, onnx_model):
-    model = onnx_model('g (float[1, 8, 2, 2] x) => (float[1, 2, 4, 4] y) { y = DepthToSpace<blocksize=2, mode="CRD">(x) }')
+    model = onnx_model(
+        'g (float[1, 8, 2, 2] x) => (float[1, 2, 4, 4] y) { y = DepthToSpace<blocksize=2, mode="CRD">(x) }'
+    )
     written = graphmill.convert(model, "out.mlmodel", "--target", "macOS10.15")
     x = random_floats(1, 8, 2, 2)
     assert spec_of(written).specificationVersion == 4
@@ -63,7 +71,7 @@ def test_a_flag_of_the_other_format_is_explained(graphmill, flags, message):
 
 
 def test_an_app_sees_images_labels_names_and_metadata(graphmill):
-    flags = "--image image --image-scale 1/255 --rename image=photo --author Ada --verify".split()
+    flags = ["--image", "image", "--image-scale", "1/255", "--rename", "image=photo", "--author", "Ada", "--verify"]
     written = graphmill.convert(DIGITS, "out.mlmodel", "--labels", EXAMPLES / "digits.labels.txt", *flags)
     model = nn_judge.load(written)
     photo = (np.load(EXAMPLES / "digits.npz")["image"][:1] * 255).round()
@@ -137,8 +145,12 @@ def test_an_index_past_what_a_float_counts_is_refused(graphmill, onnx_model):
 def test_a_loop_may_swap_its_variables(graphmill, onnx_model):
     body = "b (int64 i, bool go, float[1] p, float[1] q) => (bool on, float[1] r, float[1] s) {{ {} }}"
     swap = body.format("on = Identity(go) r = Identity(q) s = Identity(p)")
-    text = f'g (int64 n, float[1] a, float[1] b) => (float[1] c, float[1] d) {{ c, d = Loop<body={swap}>(n, "", a, b) }}'
-    results = predict(graphmill.convert(onnx_model(text), "out.mlmodel"), n=np.array([3]), a=np.float32([1]), b=np.float32([2]))
+    text = (
+        f'g (int64 n, float[1] a, float[1] b) => (float[1] c, float[1] d) {{ c, d = Loop<body={swap}>(n, "", a, b) }}'
+    )
+    results = predict(
+        graphmill.convert(onnx_model(text), "out.mlmodel"), n=np.array([3]), a=np.float32([1]), b=np.float32([2])
+    )
     assert [result.item() for result in results.values()] == [2, 1]
 
 

@@ -211,7 +211,8 @@ LAYERS = [
 
     case("slice", IMAGE, axis="WIDTH_AXIS", startIndex=1, endIndex=-1, stride=2),
     case("sliceStatic", CUBE, beginIds=[1, 0, -1], squeezeMasks=[True, False, False], **SLICE),
-    case("sliceDynamic", CUBE, whole(1, 0, 2), **SLICE), case("sliceDynamic", CUBE, whole(0, 1, 3), whole(0, 3, 0), **SLICE),
+    case("sliceDynamic", CUBE, whole(1, 0, 2), **SLICE),
+    case("sliceDynamic", CUBE, whole(0, 1, 3), whole(0, 3, 0), **SLICE),
     case("sliceBySize", CUBE, whole(1), axis=2, size=2), case("slidingWindows", IMAGE, axis=2, windowSize=3, step=2),
     case("gather", CUBE, whole([0, -1]), axis=1), case("gatherND", ROWS, whole(1, 2)),
     case("gatherAlongAxis", ROWS, FLAGS, axis=1),
@@ -270,20 +271,29 @@ START = [layer("copy", "x", "i"), layer("copy", "x", "y")]
 CONDITION = {"conditionVar": "more", "conditionNetwork": block(layer("lessThan", "i", "more", alpha=7))}
 JUMPS = [*when_above("i", 5, layer("loopBreak", "", "")), *when_above("i", 3, layer("loopContinue", "", ""))]
 INNER_LOOP = layer(
-    "loop", "", "", maxLoopIterations=9, bodyNetwork=block(*counted_up("y"), *when_above("y", 8, layer("loopBreak", "", "")))
+    "loop",
+    "",
+    "",
+    maxLoopIterations=9,
+    bodyNetwork=block(*counted_up("y"), *when_above("y", 8, layer("loopBreak", "", ""))),
 )
 CONTROL = {
     "one_sided_branch": [*START, *when_above("i", 1, *counted_up("y", 10))],
     "count_is_an_input": [*START, layer("loop", "x", "", bodyNetwork=block(*counted_up("y", 10)))],
     "condition_and_limit": [
         *START,
-        layer("loop", "", "", maxLoopIterations=4, **CONDITION, bodyNetwork=block(*counted_up("i"), *counted_up("y", 10))),
+        layer(
+            "loop", "", "", maxLoopIterations=4, **CONDITION, bodyNetwork=block(*counted_up("i"), *counted_up("y", 10))
+        ),
     ],
     "break_and_continue": [
         *START,
         layer("loop", "", "", **CONDITION, bodyNetwork=block(*counted_up("i"), *JUMPS, *counted_up("y", 10))),
     ],
-    "break_of_an_inner_loop": [*START, layer("loop", "", "", **CONDITION, bodyNetwork=block(INNER_LOOP, *counted_up("i")))],
+    "break_of_an_inner_loop": [
+        *START,
+        layer("loop", "", "", **CONDITION, bodyNetwork=block(INNER_LOOP, *counted_up("i"))),
+    ],
     "blob_outlives_its_loop": [
         START[0],
         layer("loop", "", "", maxLoopIterations=3, bodyNetwork=block(*counted_up("i"), layer("exp2", "i", "y"))),

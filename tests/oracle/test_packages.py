@@ -13,6 +13,7 @@ from coremltools.converters.mil.mil import types
 from torch import nn
 
 import apple_runtime
+import nn_judge
 from cases import find_cases
 from harness import EXAMPLES, assert_close, onnxruntime_outputs, random_floats
 from mil_programs import INPUTS, PROGRAMS, lists
@@ -270,6 +271,11 @@ def test_the_script_for_macos_works_with_the_judge_in_apples_place(judge, onnx_m
         onnx.save_tensor(onnx.numpy_helper.from_array(x), data / "input_0.pb")
         onnx.save_tensor(onnx.numpy_helper.from_array(y), data / "output_0.pb")
     apple_runtime.write(tmp_path / "out", find_cases([tmp_path / "cases"]), "iOS17")
-    verdicts = apple_runtime.run(tmp_path / "out", lambda path: lambda xs: [judge.predict(path, {"x": xs[0]})["y"]])
-    assert verdicts["good float32"] == "right"
-    assert verdicts["bad float32"].startswith("FAILED")
+
+    def load(path):
+        return lambda xs: [(nn_judge if path.suffix == ".mlmodel" else judge).predict(path, {"x": xs[0]})["y"]]
+
+    verdicts = apple_runtime.run(tmp_path / "out", load)
+    for name in ("float32", "float32.mlmodel"):
+        assert verdicts[f"good {name}"] == "right"
+        assert verdicts[f"bad {name}"].startswith("FAILED")

@@ -8,14 +8,18 @@ import sets
 from targets import TARGETS
 
 ZOO_MODELS = 8
+MLMODELS = ["control_flow", "encoder_length_range", "old_keras_cnn", "old_layout", "old_lstm_step", "old_sequences"]
+# The sets that take too long to write whole, and the words that ask their generators for a part.
+PARTS = {"zoo": ["--sample", str(ZOO_MODELS)], "mlmodels": MLMODELS}
 # How many of ONNX's tests a backend gets, where that is not USUAL_COUNT. The other sets are small enough to take whole.
 USUAL_COUNT = 80
 COUNTS = {("run", "conformance"): 2000, ("onnx", "conformance"): 330}
+COUNTS |= {("neuralnetwork", name): 30 for name in ("conformance", "published", "random")}
 
 
 @cache
 def candidates(name):
-    cases = sets.cases_of(name, *(["--sample", str(ZOO_MODELS)] if name == "zoo" else []))
+    cases = sets.cases_of(name, *PARTS.get(name, []))
     if name != "published":
         return cases
     twins = {case.digest for case in candidates("conformance")}
@@ -23,7 +27,7 @@ def candidates(name):
 
 
 def part_of(name, to):
-    if name in ("conformance", "published"):
+    if name in ("conformance", "published") or (to, name) in COUNTS:
         return sets.sample(candidates(name), to, COUNTS.get((to, name), USUAL_COUNT))
     return candidates(name)
 
@@ -43,10 +47,10 @@ def test_each_case_is_right_or_as_pinned(to, name):
 
 def test_no_set_has_shrunk():
     least = {"zoo": ZOO_MODELS, "pitfalls": 49, "conformance": 1640, "published": USUAL_COUNT, "broken": 48}
-    least |= {"rewrites": 15, "field": 15, "random": 100}
+    least |= {"rewrites": 15, "field": 15, "random": 100, "mlmodels": len(MLMODELS)}
     assert [name for name in sets.SETS if len(candidates(name)) < least[name]] == []
 
 
-@pytest.mark.parametrize("name", [name for name in sets.SETS if name != "zoo"])
+@pytest.mark.parametrize("name", [name for name in sets.SETS if name not in PARTS])
 def test_every_pin_names_a_case(name):
     assert {case for to in TARGETS for case in sets.pinned(to, name)} <= {case.name for case in sets.cases_of(name)}

@@ -1,6 +1,6 @@
 """Runs graphmill's packages and neural networks in Apple's own runtime. This has not yet been run on a Mac.
 
-    apple_runtime.py write OUT CASES...    anywhere: converts each case to both formats at both precisions, with its data
+    apple_runtime.py write OUT CASES...    anywhere: converts each case to both formats and precisions, with its data
     apple_runtime.py run OUT               on macOS, with coremltools and onnx: predicts and compares
 
 A case is a folder with model.onnx and test_data_set_*/, as make_zoo.py writes them.

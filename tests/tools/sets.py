@@ -32,6 +32,7 @@ SETS = {
     "rewrites": CaseSet("Faults of rewrites", ("rewrite_faults",)),
     "field": CaseSet("Faults from the field", ("field_faults",)),
     "random": CaseSet("Random graphs", ("random_graphs", "100", "0")),
+    "mlmodels": CaseSet("Core ML neural networks", ("mlmodels",)),
     "broken": CaseSet("Broken files", ("broken",)),
 }
 

@@ -238,6 +238,10 @@ Model load(const Path& path, InputShapes& shapes, const ImportContext& context) 
                       "that the model names",
                       quote(input.name())));
   }
+  const auto holds_doubles = [](const auto& port) { return port.type().multiarraytype().datatype() == Array::DOUBLE; };
+  if (std::ranges::any_of(description.input(), holds_doubles) ||
+      std::ranges::any_of(description.output(), holds_doubles))
+    context.log.info("the model's arrays of doubles become float32, in which Core ML computes them");
   log_briefly(warnings, context.log, Log::Level::Warning);
   take_ports_from_metadata(program);  // for how images are normalised
   inputs.mark_images(program.ports);

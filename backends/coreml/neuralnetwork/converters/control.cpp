@@ -37,18 +37,23 @@ Stack preallocated(Rewriter& op, const Value& stack) {
           [=](const Exprs& rows) { return runs ? rows[0] : gathered(rows[0], ops::range_1d(0, count, 1), 0); }};
 }
 
-/// Otherwise a vector grows from one spare element, and the shape that it will get is carried beside it.
+/// Otherwise a vector grows from one spare element. The shape that it will get is carried too, unless that is fixed.
 Stack growing(Rewriter& op, const Value& stack) {
-  Ints sizes = map(stack.shape(), [](const Dim& size) { return size.is_constant() ? size.value() : 1; });
-  sizes[0] = -1;
-  const bool has_fixed_rows = is_fixed(sublist(stack.shape(), 1));
-  return {{full(op, {1}, 0, stack.dtype()), op.ints(sizes)},
-          [=, &op](const Exprs& all, const Expr&, const Expr& row) {
-            return Exprs{concatenated({all[0], reshaped(row, {-1})}, 0),
-                         has_fixed_rows ? all[1] : concatenated({op.ints({-1}), ops::shape(row)}, 0)};
+  const Shape row_shape = sublist(stack.shape(), 1);
+  const bool has_fixed_rows = is_fixed(row_shape);
+  Exprs start = full(op, {1}, 0, stack.dtype());
+  if (!has_fixed_rows)
+    start.push_back(
+        op.ints(joined({0}, map(row_shape, [](const Dim& size) { return size.is_constant() ? size.value() : 0; }))));
+  return {start,
+          [=](const Exprs& all, const Expr& iteration, const Expr& row) {
+            Exprs next = concatenated({all[0], reshaped(row, {-1})}, 0);
+            if (!has_fixed_rows) next.push_back(concatenated({unsqueezed(iteration + 1, {0}), ops::shape(row)}, 0));
+            return next;
           },
           [=](const Exprs& all) {
-            return ops::reshape(sliced(all[0], 0, 1, to_the_end), has_fixed_rows ? Operand(sizes) : all[1]);
+            const Expr elements = sliced(all[0], 0, 1, to_the_end);
+            return has_fixed_rows ? reshaped(elements, joined({-1}, row_shape)) : ops::reshape(elements, all[1]);
           }};
 }
 
