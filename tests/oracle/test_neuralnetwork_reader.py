@@ -312,6 +312,13 @@ def test_branches_and_loops_are_read_and_written_again(graphmill, save, name):
         assert_close(again.predict(inputs), expected)
 
 
+def test_loops_that_would_be_read_without_end_are_refused(graphmill, save):
+    nest = [layer("sin", "x", "y")]
+    for _ in range(28):
+        nest = [layer("loop", "", "", maxLoopIterations=2, bodyNetwork=block(*nest))]
+    assert "nested too deep" in graphmill("inspect", save(model_of(nest, {"x": ROWS})), status=1).stderr
+
+
 def image(name, colours="BGR"):
     return {"name": name, "type": {"imageType": {"width": 3, "height": 2, "colorSpace": colours}}}
 

@@ -15,6 +15,12 @@ bool is_whole(const Expr& x) {
                              [](double value) { return value == std::floor(value) && std::abs(value) < 0x1p62; });
 }
 
+/// The names that code packages know for the members of a module.
+std::string_view member_name(std::string_view field) {
+  if (field == "weights" || field == "gamma") return "weight";
+  return field == "beta" ? "bias" : field == "mean" ? "running_mean" : field == "variance" ? "running_var" : field;
+}
+
 Binding binding_of(Builder& builder, const Attribute& value) {
   if (const auto* text = value.get_if<std::string>()) return Texts{*text};
   if (const auto* list = value.get_if<Ints>()) return builder.ints(*list).get();
@@ -62,7 +68,8 @@ Expr Layer::sequence(int64_t position) const {
 Expr Layer::weights(std::string_view field, const Ints& shape, int64_t channel_axis) const {
   return at(field, [&] {
     const Expr weight = stored_weights(*builder_, (*parameters_)[field], shape, channel_axis);
-    (weight->constant() ? *weight : *weight->producer()->operand(0)).weight_name = fmt::format("{}.{}", *name_, field);
+    (weight->constant() ? *weight : *weight->producer()->operand(0)).weight_name =
+        fmt::format("{}.{}", *name_, member_name(field));
     return weight;
   });
 }

@@ -45,6 +45,7 @@ NetworkReader::Step::Step(const Message& message)
 }
 
 void NetworkReader::Usage::add(Steps steps) {
+  layers += std::ssize(steps);
   for (const Step& step : steps) {
     for (const std::string& blob : step.inputs) ++reads[blob];
     for (const std::string& blob : step.outputs) ++writes[blob];
@@ -68,6 +69,7 @@ NetworkReader::NetworkReader(Builder& builder, const Message& network, const Tex
   for (const Message& layer : network.all("layers")) steps_.emplace_back(layer);
   require(!steps_.empty(), "its network has no layers");
   usage_.add(steps_);
+  reads_left_ = 100 * usage_.layers + 100'000;
   for (const std::string& blob : kept) ++usage_.reads[blob];
   has_rank5_blobs_ =
       network.word("arrayInputShapeMapping") == "RANK5_ARRAY_MAPPING" &&
@@ -118,6 +120,7 @@ void NetworkReader::read(Steps steps) {
 }
 
 void NetworkReader::read_layer(const Step& step) {
+  require(--reads_left_ > 0, "its loops are nested too deep");
   const std::string kind(step.kind->name);
   builder_->set_origin({step.name, kind});
   if (kind == "loopBreak" || kind == "loopContinue") {

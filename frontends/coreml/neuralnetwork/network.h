@@ -47,6 +47,7 @@ class NetworkReader {
 
     std::map<std::string, int64_t> reads;
     std::map<std::string, int64_t> writes;
+    int64_t layers = 0;
   };
 
   Value* find(const std::string& blob) const;
@@ -66,6 +67,7 @@ class NetworkReader {
   LayerTable importers_;
   std::vector<Step> steps_;
   Usage usage_;
+  int64_t reads_left_;  // a loop's layers are read more than once, which multiplies as loops nest
   bool has_rank5_blobs_;
   std::vector<HashMap<std::string, Value*>> scopes_{1};
 };
