@@ -26,7 +26,9 @@ Recipe::Passes rearrangement() {
 Recipe::Passes fusion_of_reshapes() { return {"fuse_pixel_shuffle", "fuse_group_norm", "fuse_upsampling"}; }
 
 /// How TensorFlow spells the convolutions that it has no op for, once no transpose is in the way.
-Recipe::Passes fusion_of_convolutions() { return {"fuse_conv1d", "fuse_dilated_conv", "reduce_transposes"}; }
+Recipe::Passes fusion_of_convolutions() {
+  return {"fuse_conv1d", "fuse_dilated_conv", "merge_consecutive_transposes", "reduce_transposes"};
+}
 
 /// A formula comes before those that are part of it.
 Recipe::Passes fusion_of_formulas() {
@@ -51,8 +53,14 @@ Recipe::Passes fusion_into_layers() {
 
 /// The last transposes of a convolutional network lie around layers, which must be whole by now.
 Recipe::Passes layout_of_layers() {
-  return {"reduce_transposes", "keep_channels_first", "fuse_flatten_linear",
-          "rearrange_weights", "fuse_conv_bias",      "fuse_elementwise_to_batchnorm"};
+  return {"merge_consecutive_reshapes",
+          "merge_consecutive_transposes",
+          "reduce_transposes",
+          "keep_channels_first",
+          "fuse_flatten_linear",
+          "rearrange_weights",
+          "fuse_conv_bias",
+          "fuse_elementwise_to_batchnorm"};
 }
 
 Recipe::Passes in_turn(const std::vector<Recipe::Passes>& groups) {

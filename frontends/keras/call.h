@@ -105,8 +105,6 @@ Expr activated(const Call& call, const Expr& x, std::string_view key = "activati
 Expr masked_softmax(const Call& call, const Expr& x, const Ints& axes, const Expr& mask = {});
 /// x / sqrt(max(sum(x * x), least))
 Expr unit_length(const Expr& x, const Ints& axes, double least);
-/// Whether any element along `axis` is true.
-Expr any_true(const Expr& flags, int64_t axis, bool keep_dims = false);
 /// To the given height and width, as `tf.image.resize` does. Nothing, for a method that is not supported.
 Expr resized_image(const Expr& x, const Expr& sizes, const std::string& method, layers::Channels channels,
                    layers::Alignment alignment = layers::Alignment::Centres);

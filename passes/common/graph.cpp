@@ -2,6 +2,7 @@
 
 #include "ops/algebra.h"
 #include "ops/layout.h"
+#include "ops/quantisation.h"
 #include "ops/shaping.h"
 
 namespace graphmill::passes {
@@ -64,6 +65,29 @@ Expr retransposed(const Expr& x, const Ints& perm) {
 }
 
 Ints matrix_transposition(int64_t rank) { return joined(iota(0, rank - 2), {rank - 1, rank - 2}); }
+
+bool ignores_order(const Op& op) {
+  const auto is_single = [](const Value* value) { return !value || (value->scalar() && value->rank() <= 1); };
+  const bool is_quantiser = (op.is(ops::quantize) || op.is(ops::dequantize)) && op.integer("block_size") == 0;
+  return (op.def().is_elementwise || is_quantiser) && !op.def().has_effects &&
+         std::ranges::all_of(sublist(op.operands(), 1), is_single);
+}
+
+Chain::Chain(Value& last, bool (*test)(const Op&)) : source(&last) {
+  constexpr std::size_t most_steps = 12;
+  while (steps.size() < most_steps && source->producer() && test(*source->producer())) {
+    steps.insert(steps.begin(), source->producer());
+    source = source->producer()->operand(0);
+  }
+}
+
+Expr Chain::applied_to(Expr x) const {
+  for (const Op* step : steps) {
+    x.builder().set_origin(step->shared_origin());
+    x = x.builder().build(step->def(), joined({x.get()}, sublist(step->operands(), 1)), step->attributes());
+  }
+  return x;
+}
 
 std::optional<double> scalar_beside(const Expr& constant, const Expr& x) {
   return constant->scalar() && (constant.rank() == 0 || constant.rank() <= x.rank()) ? constant->scalar()

@@ -26,6 +26,20 @@ Expr retransposed(const Expr& x, const Ints& perm);
 /// The permutation that swaps the last two axes.
 Ints matrix_transposition(int64_t rank);
 
+/// Whether the op treats all elements of its first operand alike, so that it does not care how they are arranged.
+bool ignores_order(const Op& op);
+
+/// A run of ops, each of which is the first operand of the next.
+struct Chain {
+  /// The longest that ends in `last` and has only ops that pass `test`, up to a small number.
+  Chain(Value& last, bool (*test)(const Op&));
+  /// Builds the same ops on another `source`.
+  Expr applied_to(Expr x) const;
+
+  Value* source;
+  std::vector<const Op*> steps;
+};
+
 /// The value of a constant with one element, if broadcasting it against `x` adds no axes.
 std::optional<double> scalar_beside(const Expr& constant, const Expr& x);
 /// Whether two numbers differ by no more than an exporter's rounding to float32.

@@ -61,12 +61,19 @@ bool swallows_scores(const Expr& fill) {
   return fill->scalar().value_or(0) <= far_below_scores;
 }
 
+/// Whether a mask that makes `x` of `inner` repeats no query. The two may name a size differently. That it repeats no
+/// key follows from there being as many values.
+bool keeps_shape(const Expr& inner, const Expr& x) {
+  const Shape queries = sublist(inner.shape(), 0, -1);
+  return may_equal(inner.shape(), x.shape()) && broadcast(queries, sublist(x.shape(), 0, -1)) == queries;
+}
+
 std::optional<Scores> as_scores(const Expr& x, int steps);
 
 /// The scores of `inner`, if `x` differs from it only by a mask, which `remask` makes of the one so far.
 std::optional<Scores> masked(const Expr& x, const Expr& inner, int steps,
                              const std::function<Expr(const Expr&)>& remask) {
-  std::optional<Scores> scores = inner.shape() == x.shape() ? as_scores(inner, steps) : std::nullopt;
+  std::optional<Scores> scores = keeps_shape(inner, x) ? as_scores(inner, steps) : std::nullopt;
   if (scores) scores->mask = remask(scores->mask);
   return scores;
 }
@@ -88,6 +95,7 @@ std::optional<Scores> from_masking(const Expr& x, int side, int steps) {
   if (!is_view(x->producer()) || !operands[0].made_by(ops::add) || !operands[0]->has_one_use()) return std::nullopt;
   const Exprs terms = operands_of(operands[0]);
   if (!is_view(terms[side]->producer()) || !terms[side]->has_one_use()) return std::nullopt;
+  if (operands_of(terms[side])[0].shape() != x.shape()) return std::nullopt;
   return masked(x, operands_of(terms[side])[0], steps, [&](const Expr& mask) {
     return affine(reshaped(expanded(terms[1 - side], operands[0].shape()), x.shape()), {}, mask);
   });
@@ -115,13 +123,22 @@ Expr as_attention(Match& match) {
   constexpr int most_steps = 6;
   const Op& softmax = match.op("weights");
   if (match->flag("transpose_x") || softmax.axis() != softmax.rank() - 1) return {};
+  const Expr is_seen = match["is_seen"];
+  constexpr double hidden = -1e9;  // so that its weight is 0 beside any score
+  if (is_seen && (is_seen.rank() == 0 || match["fill"]->scalar().value_or(0) > hidden)) return {};
+  if (is_seen && !keeps_shape(match["scores"], match["weights"])) return {};
   const std::optional<Scores> scores = as_scores(match["scores"], most_steps);
   if (!scores || match["value"].rank() != scores->query.rank()) return {};
   const auto& [query, key, scale, mask] = *scores;
   const Expr value =
       match->flag("transpose_y") ? retransposed(match["value"], matrix_transposition(key.rank())) : match["value"];
+  if (key.dim(-2) != softmax.type().dim(-1) && key.dim(-2) != value.dim(-2)) return {};
   const Dim& size = query.dim(-1);
   const bool is_usual = size.is_constant() && is_about(scale * std::sqrt(size.value()), 1);
+  if (is_seen) {
+    const formulas::Attention attention{query, key, value, is_usual ? 0 : scale};
+    return mask ? Expr() : formulas::attended_under(attention, is_seen, formulas::WhenBlind::Zeros);
+  }
   const Expr attended = ops::scaled_dot_product_attention({query, key, value, mask}, {{"scale", is_usual ? 0 : scale}});
   return mask && match["guard"] ? formulas::zero_where_blind(attended, mask) : attended;
 }
@@ -131,12 +148,13 @@ Expr as_attention(Match& match) {
 /// softmax(query * transpose(key) * scale + mask) * value  =>  scaled_dot_product_attention(query, key, value, mask)
 ///
 /// PyTorch turns NaN weights into zeros. With finite scores those are the rows that the mask covers whole, so the mask
-/// decides where the result is zero.
+/// decides where the result is zero. Keras 3 turns the weights of all masked keys into zeros.
 Pass fuse_attention() {
   return rewrite(
       "fuse_attention", "Recognises scaled dot-product attention, with its scale and masks.",
       {{"matmul(weights: softmax(scores) | select(guard: is_nan(weights: softmax(scores)), 0, weights), value)",
-        as_attention}});
+        as_attention},
+       {"matmul(select(is_seen, weights: softmax(select(is_seen, scores, $fill)), 0), value)", as_attention}});
 }
 
 }  // namespace graphmill::passes

@@ -1,7 +1,6 @@
 #include "ops/algebra.h"
 #include "ops/layout.h"
 #include "ops/linear.h"
-#include "ops/quantisation.h"
 #include "passes/common/graph.h"
 #include "passes/layout/relayout.h"
 #include "pipeline/pass.h"
@@ -9,23 +8,12 @@
 namespace graphmill::passes {
 namespace {
 
-/// Whether the op treats all elements of its first operand alike, so that it does not care about their order.
-bool ignores_order(const Op& op) {
-  const auto is_single = [](const Value* value) { return !value || (value->scalar() && value->rank() <= 1); };
-  const bool is_pointwise = op.def().is_elementwise || op.is(ops::quantize) || op.is(ops::dequantize);
-  return is_pointwise && !op.def().has_effects && std::ranges::all_of(sublist(op.operands(), 1), is_single);
-}
-
 Expr with_reordered_columns(Match& match) {
-  constexpr std::size_t most_steps = 8;
   const Expr matrix = match["w"];
   if (matrix.rank() != 2 || !is_weight(*matrix) || (match->is(ops::matmul) && match->flag("transpose_x"))) return {};
-  std::vector<const Op*> steps;
-  const Op* flatten = match->operand(0)->producer();
-  for (; !is_view(flatten); flatten = flatten->operand(0)->producer()) {
-    if (!flatten || steps.size() == most_steps || !ignores_order(*flatten)) return {};
-    steps.insert(steps.begin(), flatten);
-  }
+  const Chain rows(*match->operand(0), ignores_order);
+  const Op* flatten = rows.source->producer();
+  if (!is_view(flatten)) return {};
   const Op* turn = flatten->operand(0)->producer();
   if (!turn || !turn->is(ops::transpose) || !turn->result().has_one_use() || flatten->result().rank() == 0) return {};
 
@@ -43,9 +31,8 @@ Expr with_reordered_columns(Match& match) {
   const Ints back = map(sublist(ops::inverse_permutation(perm), first), [&](int64_t axis) { return axis - first + 1; });
   const Expr reordered =
       reshaped(transposed(reshaped(weight, joined({weight.dim(0)}, row)), joined({0}, back)), weight.shape());
-  Expr x = viewed(match.use(turn->operand(0)), flatten->result().shape());
-  for (const Op* step : steps)
-    x = match.build(step->def(), joined({x.get()}, sublist(step->operands(), 1)), step->attributes());
+  const Expr x = rows.applied_to(viewed(match.use(turn->operand(0)), flatten->result().shape()));
+  match.set_origin(match->shared_origin());
   return match->is(ops::linear) ? ops::linear(x, reordered, match["bias"])
                                 : ops::matmul({x, reordered}, {{"transpose_y", true}});
 }

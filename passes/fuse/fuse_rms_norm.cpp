@@ -18,7 +18,8 @@ Expr as_rms_norm(Match& match) {
 
 /// x / sqrt(mean(x * x) + epsilon)  =>  rms_norm(x)
 Pass fuse_rms_norm() {
-  return rewrite("fuse_rms_norm", "Recognises RMS norm over the last axes.", {{{at_unit_size("x", "x")}, as_rms_norm}});
+  return rewrite("fuse_rms_norm", "Recognises RMS norm over the last axes.",
+                 {{{over_deviation("x", fmt::format("variance: reduce_mean({})", square_of("x")))}, as_rms_norm}});
 }
 
 }  // namespace graphmill::passes

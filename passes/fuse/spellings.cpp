@@ -1,14 +1,6 @@
 #include "passes/fuse/spellings.h"
 
 namespace graphmill::passes {
-namespace {
-
-std::string mean_square_of(std::string_view x) {
-  return fmt::format("add(variance: reduce_mean(square({0}) | pow({0}, 2) | mul({0}, {0})), $epsilon)", x);
-}
-
-}  // namespace
-
 std::string product_of(std::string_view a, std::string_view b, std::string_view c) {
   return fmt::format("(mul(mul({0}, {1}), {2}) | mul(mul({0}, {2}), {1}) | mul(mul({1}, {2}), {0}))", a, b, c);
 }
@@ -22,13 +14,16 @@ std::string product_over(std::string_view x, std::string_view factor, double div
                      divided(x, divisor), factor, x, divided(factor, divisor));
 }
 
-std::string inverse_size_of(std::string_view x) {
-  return fmt::format("(rsqrt({0}) | inverse(sqrt({0})) | real_div(1, sqrt({0})) | pow({0}, -0.5))", mean_square_of(x));
+std::string square_of(std::string_view x) { return fmt::format("(square({0}) | pow({0}, 2) | mul({0}, {0}))", x); }
+
+std::string inverse_deviation(std::string_view variance) {
+  return fmt::format("(rsqrt({0}) | inverse(sqrt({0})) | real_div(1, sqrt({0})) | pow({0}, -0.5))",
+                     fmt::format("add({}, $epsilon)", variance));
 }
 
-std::string at_unit_size(std::string_view definition, std::string_view x) {
-  return fmt::format("(real_div({0}, sqrt({1}) | pow({1}, 0.5)) | mul({0}, {2}))", definition, mean_square_of(x),
-                     inverse_size_of(x));
+std::string over_deviation(std::string_view x, std::string_view variance) {
+  return fmt::format("(real_div({0}, sqrt({1}) | pow({1}, 0.5)) | mul({0}, {2}))", x,
+                     fmt::format("add({}, $epsilon)", variance), inverse_deviation(variance));
 }
 
 Ints kept_axes(const Op& reduction) {

@@ -15,10 +15,11 @@ std::string divided(std::string_view x, double divisor);
 /// x * factor / divisor, in any order and grouping.
 std::string product_over(std::string_view x, std::string_view factor, double divisor);
 
-/// 1 / sqrt(mean(x * x) + epsilon). It names the mean `variance` and the constant `epsilon`.
-std::string inverse_size_of(std::string_view x);
-/// x / sqrt(mean(x * x) + epsilon), with the same names. `definition` is the pattern that gives the name `x`.
-std::string at_unit_size(std::string_view definition, std::string_view x);
+/// x * x
+std::string square_of(std::string_view x);
+/// 1 / sqrt(variance + epsilon), and `x` times that. They name the constant `epsilon`.
+std::string inverse_deviation(std::string_view variance);
+std::string over_deviation(std::string_view x, std::string_view variance);
 
 /// The sorted axes of a reduction that keeps its rank, or else none.
 Ints kept_axes(const Op& reduction);

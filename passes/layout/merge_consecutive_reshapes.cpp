@@ -20,26 +20,18 @@ Exprs same_reshape_of_source(Match& match) {
 bool works_on_rows(const Op& op) {
   const auto is_row = [](const Value* value) { return !value || value->rank() <= 1; };
   if (op.def().is_elementwise) return std::ranges::all_of(sublist(op.operands(), 1), is_row);
+  if (op.is(ops::matmul)) return op.type("y").has_rank() && op.rank("y") == 2 && !op.flag("transpose_x");
   const bool has_axis = op.is(ops::layer_norm) || op.is(ops::rms_norm) || op.is(ops::softmax);
-  return op.is(ops::linear) || (has_axis && op.integer("axis") == -1);
+  return op.is(ops::linear) || ignores_order(op) || (has_axis && op.integer("axis") == -1);
 }
 
 Expr around_rows(Match& match) {
-  constexpr std::size_t most_ops = 8;
-  std::vector<const Op*> steps;
-  Value* rows = match->operand(0);
-  for (; !is_view(rows->producer()); rows = rows->producer()->operand(0)) {
-    const Op* step = rows->producer();
-    if (!step || steps.size() == most_ops || !rows->has_one_use() || !works_on_rows(*step)) return {};
-    steps.insert(steps.begin(), step);
-  }
-  Expr x = match.use(rows->producer()->operand(0));
-  if (steps.empty() || !rows->has_one_use() || x.rank() == 0 || rows->rank() == 0) return {};
-  if (x.dim(-1) != rows->shape().back()) return {};
-  for (const Op* step : steps) {
-    match.set_origin(step->shared_origin());
-    x = match.build(step->def(), joined({x.get()}, sublist(step->operands(), 1)), step->attributes());
-  }
+  const Chain chain(*match->operand(0), [](const Op& op) { return op.result().has_one_use() && works_on_rows(op); });
+  const Value& rows = *chain.source;
+  if (chain.steps.empty() || !is_view(rows.producer()) || !rows.has_one_use()) return {};
+  Expr x = match.use(rows.producer()->operand(0));
+  if (x.rank() == 0 || rows.rank() == 0 || x.dim(-1) != rows.shape().back()) return {};
+  x = chain.applied_to(x);
   match.set_origin(match->shared_origin());
   return viewed(x, match->result().shape());
 }

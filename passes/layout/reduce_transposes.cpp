@@ -146,7 +146,9 @@ class Border {
         must_turn_back |= !is_held || !region_->members.contains(user);
       }
     }
-    return total + (must_turn_back ? price(back, turned) : 0);
+    // Other things being equal, a transpose is best just before a reshape, where a weight may take it in.
+    const bool is_reshaped = result.has_one_use() && is_view(result.first_use()->user());
+    return total + (must_turn_back ? price(back, turned) - (is_reshaped ? 1 : 0) : 0);
   }
 
   const Region* region_;
@@ -191,14 +193,24 @@ bool improve_regions(Program& program, const Context& context, bool (*can_turn)(
   return changed;
 }
 
+/// transpose(expand_dims(x))  =>  expand_dims(transpose(x))
+Expr before_new_axes(Match& match) {
+  const std::optional<Ints> original = original_axes(match.op("view"));
+  return original ? Relayout(ops::permutation(*match)).turned(match["view"]) : Expr();
+}
+
 /// A transpose that has left one region may cancel in the next, at another rank.
 bool cancel_transposes(Program& program, const Settings&, const Context& context) {
   constexpr int most_rounds = 4;
-  const bool had_dead_code = remove_dead_code(program);
+  static const std::vector<Rewrite> hoisting{{"transpose(view: (reshape() | expand_dims()))", before_new_axes}};
+  bool changed = remove_dead_code(program);
   const Choice at_border = [](const Region&, const Border& border) { return border.candidates(); };
-  int rounds = 0;
-  while (rounds < most_rounds && improve_regions(program, context, takes_any_layout, at_border)) ++rounds;
-  return had_dead_code || rounds > 0;
+  for (int round = 0; round < most_rounds; ++round) {
+    const bool has_hoisted = apply_legally(program, context, hoisting);
+    if (!improve_regions(program, context, takes_any_layout, at_border) && !has_hoisted) break;
+    changed = true;
+  }
+  return changed;
 }
 
 Expr as_view(Match& match) {

@@ -41,9 +41,10 @@ class Relayout {
   explicit Relayout(const Ints& perm);
 
   Exprs rebuild(Rewriter& op);
+  /// `x` in the new layout.
+  Expr turned(const Expr& x);
 
  private:
-  Expr turned(const Expr& x);
   Expr with_channels_first(Rewriter& op, const Expr& x) const;
   Exprs renumbered(Rewriter& op, Exprs operands) const;
 

@@ -118,15 +118,11 @@ class MultiHead {
     return reshaped(expanded(mask, scores), joined(sublist(attention.query.shape(), 0, 3), {attention.key.dim(2)}));
   }
 
-  /// A query that sees no key attends to all alike, or gives zeros where Keras 3 spells the softmax out. Letting it see
-  /// all keys and scoring them alike does not depend on large numbers, which float16 lacks.
+  /// A query that sees no key gives zeros only where Keras 3 spells the softmax out.
   Expr fused(const formulas::Attention& attention, const Expr& mask) const {
-    if (!mask) return attention.result();
-    const Expr sees = any_true(mask, -1, true);
-    const bool gives_zeros = call().is_keras3() && (call()["dropout"].real(0) > 0 || rank_ != 3);
-    const Expr query = gives_zeros ? attention.query : ops::select(sees, attention.query, 0);
-    const Expr y = ops::scaled_dot_product_attention(query, attention.key, attention.value, mask | ~sees);
-    return gives_zeros ? ops::select(sees, y, 0) : y;
+    using enum formulas::WhenBlind;
+    const bool is_spelled_out = call().is_keras3() && (call()["dropout"].real(0) > 0 || rank_ != 3);
+    return mask ? formulas::attended_under(attention, mask, is_spelled_out ? Zeros : Uniform) : attention.result();
   }
 
   /// MultiHeadAttention of Keras 3 takes the masks off its inputs, so that their later readers have none.

@@ -1,5 +1,6 @@
 #include "frontends/keras/call.h"
 #include "ops/einsum.h"
+#include "ops/formulas/attention.h"
 #include "ops/linear.h"
 #include "ops/quantisation.h"
 #include "ops/reduction.h"
@@ -50,7 +51,7 @@ Expr embedding(Call& call) {
 
 Expr masking(Call& call) {
   const Expr x = call.x();
-  const Expr is_present = any_true(ops::not_equal(x, call["mask_value"].real(0)), -1, true);
+  const Expr is_present = formulas::any_true(ops::not_equal(x, call["mask_value"].real(0)), -1, true);
   call.masks = {squeezed(is_present, {-1})};
   return ops::select(is_present, x, 0);
 }
@@ -71,7 +72,7 @@ Exprs time_distributed(Call& call) {
   const std::vector<Argument> results = inner.run();
   if (!call.is_keras3() && !results.empty()) {
     Expr outer = results[0].mask() ? parted(results[0].mask()) : mask;
-    while (!results[0].mask() && outer && outer.rank() > 2) outer = any_true(outer, -1);
+    while (!results[0].mask() && outer && outer.rank() > 2) outer = formulas::any_true(outer, -1);
     call.masks = {outer};
   } else if (wrappers_keep_masks(call)) {
     call.masks = {mask};
@@ -80,10 +81,6 @@ Exprs time_distributed(Call& call) {
 }
 
 }  // namespace
-
-Expr any_true(const Expr& flags, int64_t axis, bool keep_dims) {
-  return reduced(ops::reduce_max, cast_to(flags, DType::Float32), {axis}, keep_dims) > 0;
-}
 
 void add_dense_layers(Importers& table) {
   table.add_masking("Dense", dense);

@@ -79,6 +79,18 @@ Expr Attention::guarded(const Expr& attended) const {
   return zero_where_blind(attended, is_seen ? ops::select(is_seen, terms, -HUGE_VAL) : terms);
 }
 
+Expr any_true(const Expr& flags, int64_t axis, bool keep_dims) {
+  return reduced(ops::reduce_max, cast_to(flags, DType::Float32), {axis}, keep_dims) > 0;
+}
+
+Expr attended_under(const Attention& attention, const Expr& mask, WhenBlind when_blind) {
+  const Expr sees = any_true(mask, -1, true);
+  const Expr query = when_blind == WhenBlind::Zeros ? attention.query : ops::select(sees, attention.query, 0);
+  const Expr y = ops::scaled_dot_product_attention({query, attention.key, attention.value, mask | ~sees},
+                                                   {{"scale", attention.scale}});
+  return when_blind == WhenBlind::Zeros ? ops::select(sees, y, 0) : y;
+}
+
 Expr zero_where_blind(const Expr& attended, const Expr& mask) {
   const auto is_finite = [](const Value* value) {
     return value->constant() && value->constant()->statistics().min > -HUGE_VAL;

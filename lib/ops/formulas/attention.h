@@ -38,6 +38,14 @@ struct Attention {
   bool is_causal = false;
 };
 
+/// Whether any element along `axis` is true.
+Expr any_true(const Expr& flags, int64_t axis, bool keep_dims = false);
+
+/// Attention under a bool `mask` that may let a query see no key. Such a query gives zeros, or else attends to all keys
+/// alike. That does not depend on large numbers, which float16 lacks.
+enum class WhenBlind : std::uint8_t { Zeros, Uniform };
+Expr attended_under(const Attention& attention, const Expr& mask, WhenBlind when_blind);
+
 /// Gives zeros for the queries whose row of an additive mask is all minus infinity, and whose weights are thus NaN.
 Expr zero_where_blind(const Expr& attended, const Expr& mask);
 
