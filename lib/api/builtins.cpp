@@ -21,6 +21,7 @@ static void add_frontends(Catalogue<Frontend>& items) {
   ADD(Frontend, tensorflow_frontend);
   ADD(Frontend, tensorflow2_frontend);
   ADD(Frontend, tflite_frontend);
+  ADD(Frontend, pytorch_frontend);
 
   items.add_alias({"milinternal", "mil"});
   items.add_alias({"mlprogram", "program"});

@@ -47,9 +47,20 @@ std::string inflated(std::string packed, std::uint64_t size) {
   return content;
 }
 
-std::string read_directory(const InputFile& file) {
+/// A file, or the part of one that is an archive.
+struct Span {
+  std::string text(std::uint64_t offset, std::uint64_t count = UINT64_MAX) const {
+    return offset < size ? file->text(start + offset, std::min(count, size - offset)) : "";
+  }
+
+  std::shared_ptr<const InputFile> file;
+  std::uint64_t start;
+  std::uint64_t size;
+};
+
+std::string read_directory(const Span& file) {
   constexpr std::uint64_t longest_tail = 20 + 22 + 0xFFFF;  // the locator, the end record and a comment
-  const std::string tail = file.text(file.size() - std::min(file.size(), longest_tail));
+  const std::string tail = file.text(file.size - std::min(file.size, longest_tail));
   const std::size_t end = tail.rfind(end_signature);
   require(end != std::string::npos, "it is not a zip archive, or it is cut short");
   if (end < 20 || tail.compare(end - 20, 4, locator_signature) != 0) {
@@ -67,8 +78,7 @@ std::string_view find_zip64_field(std::string_view extra) {
 }
 
 /// Finds the data of the entry that a record of the table of contents describes.
-ZipEntry locate(const std::shared_ptr<const InputFile>& archive, const std::string& name, std::string_view record,
-                std::string_view zip64) {
+ZipEntry locate(const Span& archive, const std::string& name, std::string_view record, std::string_view zip64) {
   std::size_t zip64_used = 0;
   const auto large_field = [&](std::size_t offset) {
     const std::uint64_t value = read_little_endian(record, offset, 4);
@@ -81,12 +91,28 @@ ZipEntry locate(const std::shared_ptr<const InputFile>& archive, const std::stri
   require((read_little_endian(record, 8, 2) & 1) == 0, "it is encrypted");
   require(method == stored || method == Z_DEFLATED, "it is compressed with method {}; only deflate is read", method);
 
-  const std::string local = archive->text(offset, 30);
+  const std::string local = archive.text(offset, 30);
   require(local.starts_with(local_signature), "it is not where the archive says");
   const std::uint64_t start = offset + 30 + read_little_endian(local, 26, 2) + read_little_endian(local, 28, 2);
-  require(start <= archive->size() && packed_size <= archive->size() - start, "it is cut short");
+  require(start <= archive.size && packed_size <= archive.size - start, "it is cut short");
   require(method == stored ? size == packed_size : size / best_compression <= packed_size, "it is damaged");
-  return {name, archive, start, packed_size, size, read_little_endian(record, 16, 4), method != stored};
+  return {name, archive.file, archive.start + start, packed_size, size, read_little_endian(record, 16, 4), method != stored};
+}
+
+std::vector<ZipEntry> entries_of(const Span& archive) {
+  const std::string directory = read_directory(archive);
+  std::vector<ZipEntry> entries;
+  for (std::string_view rest = directory; !rest.empty();) {
+    const std::size_t name_length = read_little_endian(rest, 28, 2);
+    const std::size_t extra_length = read_little_endian(rest, 30, 2);
+    const std::size_t length = 46 + name_length + extra_length + read_little_endian(rest, 32, 2);
+    require(rest.starts_with(central_signature) && length <= rest.size(), "its table of contents is damaged");
+    const std::string name(rest.substr(46, name_length));
+    const std::string_view zip64 = find_zip64_field(rest.substr(46 + name_length, extra_length));
+    entries.push_back(at(quote(name), [&] { return locate(archive, name, rest, zip64); }));
+    rest.remove_prefix(length);
+  }
+  return entries;
 }
 
 /// Elements in a deflated entry. Deflate cannot start in the middle, so the first read inflates them all.
@@ -131,7 +157,7 @@ std::string ZipEntry::content() const {
   return at(quote(name), [&] {
     std::string bytes = archive->text(offset, packed_size);
     if (is_deflated) bytes = inflated(std::move(bytes), size);
-    require(bytes.size() == size && crc_of(bytes) == checksum, "it is damaged");
+    require(bytes.size() == size && (!has_checksum || crc_of(bytes) == checksum), "it is damaged");
     return bytes;
   });
 }
@@ -146,19 +172,14 @@ Constant ZipEntry::elements(DType dtype, Ints shape, std::uint64_t start) const 
 }
 
 std::vector<ZipEntry> read_zip(const std::shared_ptr<const InputFile>& archive) {
-  const std::string directory = read_directory(*archive);
-  std::vector<ZipEntry> entries;
-  for (std::string_view rest = directory; !rest.empty();) {
-    const std::size_t name_length = read_little_endian(rest, 28, 2);
-    const std::size_t extra_length = read_little_endian(rest, 30, 2);
-    const std::size_t length = 46 + name_length + extra_length + read_little_endian(rest, 32, 2);
-    require(rest.starts_with(central_signature) && length <= rest.size(), "its table of contents is damaged");
-    const std::string name(rest.substr(46, name_length));
-    const std::string_view zip64 = find_zip64_field(rest.substr(46 + name_length, extra_length));
-    entries.push_back(at(quote(name), [&] { return locate(archive, name, rest, zip64); }));
-    rest.remove_prefix(length);
-  }
-  return entries;
+  return entries_of({archive, 0, archive->size()});
+}
+
+std::vector<ZipEntry> read_zip(const ZipEntry& inner) {
+  return at(quote(inner.name), [&] {
+    require(!inner.is_deflated, "an archive that is compressed inside another cannot be read; store it as it is");
+    return entries_of({inner.archive, inner.offset, inner.size});
+  });
 }
 
 void write_zip(const OutputFile& file, const std::vector<NamedBytes>& entries) {

@@ -26,10 +26,13 @@ struct ZipEntry {
   std::uint64_t size = 0;  // of its content
   std::uint64_t checksum = 0;
   bool is_deflated = false;
+  bool has_checksum = true;
 };
 
 /// The entries in the order of the table of contents. Reads only that and their headers.
 std::vector<ZipEntry> read_zip(const std::shared_ptr<const InputFile>& archive);
+/// The same, of an archive that is stored in another.
+std::vector<ZipEntry> read_zip(const ZipEntry& inner);
 
 struct NamedBytes {
   std::string name;
