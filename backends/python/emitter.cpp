@@ -46,13 +46,29 @@ bool has_descriptive_name(const Value& value, const Op& op) {
 
 }  // namespace
 
+Values parameters_of(const Program& program) {
+  Values inputs = program.inputs();
+  std::erase_if(inputs, [&](const Value* input) { return program.ports.state_read_by(input->name); });
+  return inputs;
+}
+
+std::vector<Program::Output> results_of(const Program& program) {
+  std::vector<Program::Output> outputs = program.outputs();
+  std::erase_if(outputs, [&](const Program::Output& output) { return program.ports.state_written_by(output.name); });
+  return outputs;
+}
+
 Emitter::Emitter(const Framework& framework, const Program& program)
     : weights(framework, program.constants()), framework_(&framework) {
   declare_inputs(program);
   declare_placement(program);
   write(program.body());
-  Codes results;
   for (const auto& [name, value] : program.outputs()) {
+    if (states_.contains(name))
+      add({.code = framework.use("write_state", {states_.at(name), tensor(*value)}), .kind = Statement::Kind::Effect});
+  }
+  Codes results;
+  for (const auto& [name, value] : results_of(program)) {
     results.push_back(at("output " + quote(name), [&] { return tensor(*value); }));
     if (value->producer() && !to_name(name).empty()) function.result_names.emplace(variable_of(*value), to_name(name));
   }
@@ -66,7 +82,12 @@ void Emitter::declare_inputs(const Program& program) {
     variables[id].hint = name.empty() ? "input" : name;
     variables[id].is_named = true;
     if (is_float_tensor(input->type())) variables[id].role = Role::Activation;
-    function.parameters.push_back(id);
+    if (const State* state = program.ports.state_read_by(input->name)) {
+      // A copy, since results may be views of it.
+      add({fill("{}.clone()", {states_[state->output] = weights.state(*input)}), {id}, Statement::Kind::Effect});
+    } else {
+      function.parameters.push_back(id);
+    }
     if (!input->type().is_tensor() || !input->type().has_rank()) continue;
     for (const int64_t axis : iota(0, input->rank())) read_size(*input, axis);
   }

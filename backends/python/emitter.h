@@ -6,6 +6,10 @@
 
 namespace graphmill::python {
 
+/// The parameters of `forward`, and what it returns. A state is neither, but a buffer of the model.
+Values parameters_of(const Program& program);
+std::vector<Program::Output> results_of(const Program& program);
+
 /// Turns ops into the statements of one function. A value is a tensor there, or Python numbers where it follows from
 /// shapes and loop counters. Both forms are written, and the one that nothing reads is dropped later.
 class Emitter {
@@ -73,6 +77,7 @@ class Emitter {
   const Op* op_ = nullptr;
   HashMap<const Value*, int> variable_ids_;
   HashMap<const Value*, Codes> numbers_;
+  std::map<std::string, Code> states_;  // the buffers, by the outputs that are written to them
   HashMap<std::string, Code> sizes_;
   std::vector<std::string> size_order_;  // so that a block's sizes can be forgotten at its end
   std::optional<DType> float_type_;

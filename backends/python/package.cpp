@@ -72,9 +72,9 @@ Code load_function(const Framework& framework, const Emitter& emitter) {
 Code main_block(const Program& program, const Framework& framework) {
   const Sizes sizes = sample_sizes(program);
   const Codes samples =
-      map(program.inputs(), [&](const Value* input) { return sample(framework, input->type(), sizes); });
+      map(parameters_of(program), [&](const Value* input) { return sample(framework, input->type(), sizes); });
   const Codes names =
-      map(program.outputs(), [](const Program::Output& output) { return string_literal(to_name(output.name)); });
+      map(results_of(program), [](const Program::Output& output) { return string_literal(to_name(output.name)); });
   Code text = "\n\ndef sample_inputs():\n" + laid_out("return [" + listed(samples) + "]", 1);
   if (framework.words.contains("input_spec")) {
     const Codes specs = map(program.inputs(), [&](const Value* input) { return input_spec(framework, input->type()); });
@@ -120,8 +120,10 @@ Code model_source(const Program& program, const Framework& framework, Emitter& e
 /// Indented, so that Markdown takes nothing in a name for markup.
 std::string port_list(const std::vector<Port>& ports) {
   std::string text;
-  for (const auto& [name, type] : ports)
-    text += fmt::format("    {}: {}\n", printable(name), printable(format_as(type.without_local_dims())));
+  for (const Port& port : ports) {
+    if (port.kind == Port::Kind::State) continue;
+    text += fmt::format("    {}: {}\n", printable(port.name), printable(format_as(port.type.without_local_dims())));
+  }
   return text.empty() ? "None.\n" : text;
 }
 

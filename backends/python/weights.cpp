@@ -1,5 +1,6 @@
 #include "backends/python/weights.h"
 
+#include "ir/module_paths.h"
 #include "ops/activation.h"
 #include "ops/linear.h"
 #include "support/text.h"
@@ -46,6 +47,7 @@ bool is_trainable(const Value& constant, const Op* reader) {
 }  // namespace
 
 MemberPath scope_of(const Op& op) {
+  if (const std::string_view module = module_in(op.origin().name); !module.empty()) return steps_of(module);
   std::string dotted;
   std::string_view previous;
   // The items of a container repeat its name: `layer1/layer1.0`.
@@ -60,7 +62,7 @@ MemberPath scope_of(const Op& op) {
 
 bool is_chosen_name(std::string_view name) {
   const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789_.") + 1);
-  return !stem.empty() && stem != "val" && stem != "tmp" && name.find_first_of(":/") == std::string_view::npos;
+  return !stem.empty() && stem != "val" && stem != "tmp" && name.find_first_of(":/#") == std::string_view::npos;
 }
 
 bool is_module_weight(const Value& value) {
@@ -130,12 +132,20 @@ Code Weights::tensor(const Value& constant, const Op* reader) {
   const MemberPath path = is_chosen_name(constant.weight_name)
                               ? steps_of(constant.weight_name)
                               : joined(reader ? scope_of(*reader) : MemberPath(), {trains ? "weight" : "constant"});
+  return code = add_tensor(path, constant, trains);
+}
+
+Code Weights::add_tensor(const MemberPath& path, const Value& constant, bool trains) {
   const Code shape =
       setting(trains && path.back() == "bias" ? "bias_shape" : "shape", attribute_literal(fixed(constant.shape())));
   const Code dtype = constant.dtype() == DType::Float32 ? "" : keyword("dtype", framework_->dtype(constant.dtype()));
   const Code constructor = framework_->use(trains ? "parameter" : "buffer", {shape, dtype});
   const int id = members.add(path, trains ? Kind::Parameter : Kind::Buffer, constructor, {{"", *constant.constant()}});
-  return code = member_code(id);
+  return member_code(id);
+}
+
+Code Weights::state(const Value& input) {
+  return add_tensor(steps_of(input.name), Value(Constant(Tensor(input.dtype(), fixed(input.shape())))), false);
 }
 
 }  // namespace graphmill::python

@@ -39,11 +39,14 @@ class Weights {
   std::optional<int> layer(const Op& op, const Code& constructor, const std::vector<Slot>& slots);
   /// `reader` is the op that needs it, if any.
   Code tensor(const Value& constant, const Op* reader);
+  /// A buffer of zeros for an input that is a state.
+  Code state(const Value& input);
 
   Members members;
 
  private:
   std::optional<MemberPath> path_for(const Op& op, const std::vector<Slot>& slots) const;
+  Code add_tensor(const MemberPath& path, const Value& constant, bool trains);
   bool has_other_weights(const std::string& prefix, const std::vector<Slot>& slots) const;
 
   const Framework* framework_;

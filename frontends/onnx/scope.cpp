@@ -4,6 +4,7 @@
 #include "formats/onnx/type.h"
 #include "frontends/onnx/forks.h"
 #include "frontends/onnx/library.h"
+#include "ir/module_paths.h"
 #include "ops/logic.h"
 #include "ops/math.h"
 #include "support/hash_map.h"
@@ -24,6 +25,16 @@ std::string qualified(const std::string& domain, const std::string& type) {
 bool is_vague(const Expr& input) { return input && !input.type().has_rank(); }
 
 std::string place_of(const onnx::NodeProto& node) { return printable(node.op_type()) + " " + quote(name_of(node)); }
+
+/// PyTorch's dynamo exporter lists the modules around a node, and then the node: `['', 'a', 'a.b', 'conv2d']`.
+std::string_view module_of(const onnx::NodeProto& node) {
+  for (const auto& entry : node.metadata_props()) {
+    if (entry.key() != "pkg.torch.onnx.name_scopes") continue;
+    const std::vector<std::string_view> parts = split_text(entry.value(), '\'');
+    if (parts.size() >= 5) return parts[parts.size() - 4];
+  }
+  return {};
+}
 
 /// Conditions with the same key have the same outcome. Exporters compare a size afresh wherever they need to.
 std::string key_of(const Value& condition) {
@@ -185,7 +196,7 @@ void Scope::build_step(const onnx::NodeProto& proto) {
   require(++import_->node_count <= most_nodes, "the model has more than {} nodes", most_nodes);
   if (call_ && call_->name.empty()) return build_node(proto, "");
   const std::string name = call_ ? call_->name + "/" + name_of(proto) : name_of(proto);
-  origin_ = std::make_shared<const Origin>(Origin{name, proto.op_type()});
+  origin_ = std::make_shared<const Origin>(Origin{in_module(module_of(proto), name), proto.op_type()});
   import_->builder.set_origin(origin_);
   at([&] { return place_of(proto); }, [&] { build_node(proto, name); });
 }

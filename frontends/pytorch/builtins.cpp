@@ -34,7 +34,8 @@ IValue rounding(Heap& heap, const IValues& x) {
 
 template <DType To>
 IValue converted(Heap& heap, const IValues& x) {
-  if (const auto* text = x.at(0).get_if<std::string>(); text && parse_real(*text)) return converted<To>(heap, {*parse_real(*text)});
+  if (const auto* text = x.at(0).get_if<std::string>(); text && parse_real(*text))
+    return converted<To>(heap, {*parse_real(*text)});
   return IValue::number(cast_to(x[0].if_tensor() ? read(heap, x[0].tensor()) : x[0].scalar(heap.builder()), To));
 }
 
@@ -44,7 +45,8 @@ IValue folded(Heap& heap, const IValues& x) {
   const IValues& items = x.size() == 1 ? x[0].items() : x;
   if (items.empty()) return Least == Bool ? IValue(&Def == &ops::logical_and) : 0;
   const auto combine = [&](const IValue& a, const IValue& b) { return arithmetic<Def, Least>(heap, {a, b}); };
-  return std::accumulate(items.begin() + 1, items.end(), items[0], combine);
+  const IValues terms = map(items, [&](const IValue& item) { return Least == Bool ? converted<Bool>(heap, {item}) : item; });
+  return std::accumulate(terms.begin() + 1, terms.end(), terms[0], combine);
 }
 
 /// A side that is known either decides it or drops out.
@@ -63,7 +65,8 @@ IValue are_equal(Heap& heap, const IValue& a, const IValue& b, int depth = 0) {
   constexpr int deepest = 32;
   require(depth < deepest, "compares lists that are nested more than {} deep", deepest);
   heap.spend(1);
-  if (a.number_type() && b.number_type()) return a == b && !a.get_if<double>() ? true : arithmetic<ops::equal>(heap, {a, b});
+  if (a.number_type() && b.number_type())
+    return a == b && !a.get_if<double>() ? true : arithmetic<ops::equal>(heap, {a, b});
   require(!a.if_tensor() && !b.if_tensor(), "comparing lists of tensors is not supported");
   if (!a.is_sequence() || !b.is_sequence()) return a == b;
   IValue verdict = a.items().size() == b.items().size();
@@ -91,7 +94,8 @@ IValue has_item(Heap& heap, const IValues& x) {
 IValue length(Heap&, const IValues& x) {
   if (x.at(0).get_if<std::string>()) return x[0].text().size();
   const Content& content = x[0].container().known();
-  return content.value ? IValue::number(ops::list_length(content.value)) : content.items.size() / (is_dictionary(x[0]) ? 2 : 1);
+  return content.value ? IValue::number(ops::list_length(content.value))
+                       : content.items.size() / (is_dictionary(x[0]) ? 2 : 1);
 }
 
 IValue added(Heap& heap, const IValues& x) {
@@ -115,19 +119,25 @@ IValue multiplied(Heap& heap, const IValues& x) {
 std::size_t position_in(const IValues& items, const IValue& index) {
   const int64_t size = std::ssize(items);
   const int64_t position = index.integer();
-  if (position < -size || position >= size) throw Raised(fmt::format("the index {} is past a list of {}", position, size));
+  if (position < -size || position >= size)
+    throw Raised(fmt::format("the index {} is past a list of {}", position, size));
   return position < 0 ? position + size : position;
 }
 
 IValue sliced_list(Heap& heap, const IValues& x) {
-  const auto bound = [&](std::size_t i, int64_t open) { return i < x.size() && !x[i].is_none() ? x[i].integer() : open; };
+  const auto bound = [&](std::size_t i, int64_t open) {
+    return i < x.size() && !x[i].is_none() ? x[i].integer() : open;
+  };
   const int64_t size = std::ssize(x.at(0).items());
   const int64_t step = std::clamp(bound(3, 1), -size - 1, size + 1);
   require(step != 0, "the step is 0");
-  const auto clamped = [&](int64_t i) { return std::clamp<int64_t>(i < 0 ? i + size : i, step > 0 ? 0 : -1, size - (step > 0 ? 0 : 1)); };
+  const auto clamped = [&](int64_t i) {
+    return std::clamp<int64_t>(i < 0 ? i + size : i, step > 0 ? 0 : -1, size - (step > 0 ? 0 : 1));
+  };
   const int64_t end = clamped(bound(2, step > 0 ? size : -size - 1));
   IValues items;
-  for (int64_t i = clamped(bound(1, step > 0 ? 0 : -1)); step > 0 ? i < end : i > end; i += step) items.push_back(x[0].items()[i]);
+  for (int64_t i = clamped(bound(1, step > 0 ? 0 : -1)); step > 0 ? i < end : i > end; i += step)
+    items.push_back(x[0].items()[i]);
   return heap.list(items);
 }
 
@@ -189,7 +199,8 @@ IValue new_dictionary(Heap& heap, const IValues& x) {
 
 IValue entries(Heap& heap, const IValues& x) {
   const IValues& items = x.at(0).container().known().items;
-  return heap.list(map(iota(0, std::ssize(items) / 2), [&](int64_t i) { return heap.tuple(sublist(items, 2 * i, 2 * i + 2)); }));
+  return heap.list(
+      map(iota(0, std::ssize(items) / 2), [&](int64_t i) { return heap.tuple(sublist(items, 2 * i, 2 * i + 2)); }));
 }
 
 std::string spelled(const IValue& value) {
@@ -212,7 +223,8 @@ IValue range_length(Heap& heap, const IValues& x) {
 }
 
 IValue power(Heap& heap, const IValues& x) {
-  const bool is_whole = x.at(0).get_if<Symbolic>() && x[0].number_type() == Int64 && x.at(1).get_if<int64_t>() && x[1].integer() > 0;
+  const bool is_whole =
+      x.at(0).get_if<Symbolic>() && x[0].number_type() == Int64 && x.at(1).get_if<int64_t>() && x[1].integer() > 0;
   return is_whole ? arithmetic<ops::pow>(heap, x) : arithmetic<ops::pow, Float64>(heap, x);
 }
 
@@ -263,9 +275,12 @@ const std::map<std::string_view, Builtin> on_python_values{
     {"__lshift__", arithmetic<ops::shift_left>},
     {"__rshift__", arithmetic<ops::shift_right>},
     {"__range_length", range_length},
-    {"__derive_index", [](Heap& heap, const IValues& x) { return added(heap, {multiplied(heap, {x.at(0), x.at(2)}), x[1]}); }},
-    {"sym_ite", [](Heap& heap, const IValues& x) {
-       return IValue::number(heap.builder().build(ops::select, joined({x.at(0).scalar(heap.builder())}, scalars(heap, sublist(x, 1), Bool))));
+    {"__derive_index",
+     [](Heap& heap, const IValues& x) { return added(heap, {multiplied(heap, {x.at(0), x.at(2)}), x[1]}); }},
+    {"sym_ite",
+     [](Heap& heap, const IValues& x) {
+       return IValue::number(heap.builder().build(
+           ops::select, joined({x.at(0).scalar(heap.builder())}, scalars(heap, sublist(x, 1), Bool))));
      }},
     {"len", length},
     {"slice", sliced_list},
@@ -302,7 +317,8 @@ const std::map<std::string_view, Builtin> on_any_values{
     {"__isnot__", [](Heap&, const IValues& x) { return IValue(x.at(0) != x.at(1)); }},
     {"__contains__", has_item},
     {"__getitem__", [](Heap& heap, const IValues& x) { return item_of(heap, x.at(0), x.at(1)); }},
-    {"get", [](Heap&, const IValues& x) {
+    {"get",
+     [](Heap&, const IValues& x) {
        const IValue* found = x.at(0).container().find(x.at(1));
        return found ? *found : x.size() > 2 ? x[2] : IValue();
      }},
@@ -314,7 +330,8 @@ const std::map<std::string_view, Builtin> on_any_values{
     {"unchecked_unwrap_optional", [](Heap&, const IValues& x) { return x.at(0); }},
     {"print", nothing},
     {"warn", nothing},
-    {"RaiseException", [](Heap&, const IValues& x) -> IValue { throw Raised("the model raises " + quote(spelled(x.at(0)))); }},
+    {"RaiseException",
+     [](Heap&, const IValues& x) -> IValue { throw Raised("the model raises " + quote(spelled(x.at(0)))); }},
 };
 
 }  // namespace
@@ -343,7 +360,8 @@ IValue item_of(Heap& heap, const IValue& container, const IValue& index) {
 
   Builder& builder = heap.builder();
   const IValues& items = cell.content.items;
-  if (!items.empty() && items[0].number_type()) return IValue::number(gathered(stacked(scalars(heap, items, Bool), 0), index.scalar(builder), 0));
+  if (!items.empty() && items[0].number_type())
+    return IValue::number(gathered(stacked(scalars(heap, items, Bool), 0), index.scalar(builder), 0));
   const Exprs tensors = map(items, [&](const IValue& item) { return read(heap, item.tensor()); });
   const Expr list = cell.content.value ? cell.content.value : builder.build(ops::make_list, tensors);
   TensorImpl& result = new_tensor(heap, ops::list_read(list, index.scalar(builder)), std::nullopt);

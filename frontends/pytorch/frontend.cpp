@@ -28,12 +28,16 @@ bool recognises(const Path& model, std::string_view head) {
 /// `torch.save` writes weights, or a module as the names of its classes, but no graph.
 [[noreturn]] void refuse_saved(const Path& path, const std::string& module_class) {
   const std::string file = quote(path.filename().string());
-  const std::string load = module_class.empty() ? fmt::format("model = YourModel()\n    model.load_state_dict(torch.load({}))", file)
-                                                : fmt::format("model = torch.load({}, weights_only=False)", file);
-  fail("this is {}, with no graph; export the model in Python, and convert model.pt2:\n"
-       "    {}\n"
-       "    torch.export.save(torch.export.export(model.eval(), (example_input,)), \"model.pt2\")",
-       module_class.empty() ? "a state_dict or a checkpoint: weights" : "a pickled " + printable(module_class) + ": names of classes", load);
+  const std::string load = module_class.empty()
+                               ? fmt::format("model = YourModel()\n    model.load_state_dict(torch.load({}))", file)
+                               : fmt::format("model = torch.load({}, weights_only=False)", file);
+  fail(
+      "this is {}, with no graph; export the model in Python, and convert model.pt2:\n"
+      "    {}\n"
+      "    torch.export.save(torch.export.export(model.eval(), (example_input,)), \"model.pt2\")",
+      module_class.empty() ? "a state_dict or a checkpoint: weights"
+                           : "a pickled " + printable(module_class) + ": names of classes",
+      load);
 }
 
 /// The class of the outermost module in what `torch.save` wrote, if it has one.
@@ -71,7 +75,8 @@ Program read_script(const Archive& archive, AtenTable& table, InputShapes& shape
   Sources sources(archive);
   const auto read_after = [&](Leftovers earlier, const Log& to) {
     Leftovers left;
-    Program program = read_with_states(shapes, to, [&](Import& import) { import_script(import, table, archive, sources, left = earlier); });
+    Program program = read_with_states(
+        shapes, to, [&](Import& import) { import_script(import, table, archive, sources, left = earlier); });
     return std::pair(std::move(program), left);
   };
   auto [first, left] = read_after({}, log);
@@ -79,22 +84,26 @@ Program read_script(const Archive& archive, AtenTable& table, InputShapes& shape
   // A flag such as "has warned" may change, as long as the second call computes what the first did.
   const auto [second, left_again] = read_after(left, {});
   require(left_again == left && print_program(first) == print_program(second),
-          "forward changes the attribute {}, which later calls depend on; keep it in a buffer", quote(left.begin()->first));
+          "forward changes the attribute {}, which later calls depend on; keep it in a buffer",
+          quote(left.begin()->first));
   return std::move(first);
 }
 
 Program load(const Path& path, InputShapes& shapes, const ImportContext& context) {
   const std::string head = is_directory(path) ? "" : InputFile(path).text(0, old_pickle_magic.size());
   if (head == old_pickle_magic) refuse_saved(path, "");
-  require(!is_flatbuffer(head), "this is a mobile module as a flatbuffer, which has no source; save it with torch.jit.save");
+  require(!is_flatbuffer(head),
+          "this is a mobile module as a flatbuffer, which has no source; save it with torch.jit.save");
   if (!head.starts_with(zip_magic)) refuse_foreign_file(path, "a PyTorch archive");
   const Archive archive(read_zip(InputFile::open(path)));
   AtenTable table;
   if (const std::optional<JsonNode> exported = exported_program_in(archive))
-    return read_with_states(shapes, context.log, [&](Import& import) { import_exported(import, table, archive, *exported); });
+    return read_with_states(shapes, context.log,
+                            [&](Import& import) { import_exported(import, table, archive, *exported); });
   if (archive.has("constants.pkl")) return read_script(archive, table, shapes, context.log);
   if (archive.has("data.pkl")) refuse_saved(path, pickled_module(archive));
-  require(archive.names("data/aotinductor/").empty(), "this is compiled machine code; save the exported program with torch.export.save");
+  require(archive.names("data/aotinductor/").empty(),
+          "this is compiled machine code; save the exported program with torch.export.save");
   fail("this zip archive holds no PyTorch model; save one with torch.export.save or torch.jit.save");
 }
 

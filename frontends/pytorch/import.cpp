@@ -1,6 +1,7 @@
 #include "frontends/pytorch/import.h"
 
 #include "frontends/pytorch/values/aliasing.h"
+#include "ir/module_paths.h"
 #include "ops/algebra.h"
 #include "ops/random.h"
 #include "support/text.h"
@@ -141,7 +142,7 @@ std::set<std::string> Import::finish() {
 }
 
 Origin Import::set_origin(const std::string& module, const std::string& name, const std::string& type) {
-  Origin origin{module.empty() ? name : module + "/" + name, type};
+  Origin origin{in_module(module, name), type};
   builder.set_origin(origin);
   return origin;
 }

@@ -10,9 +10,9 @@ namespace {
 
 /// They say where or how to compute, or concern gradients.
 constexpr std::string_view idle_parameters[]{
-    "allow_tf32",    "benchmark",    "cudnn_enable", "cudnn_enabled", "deterministic", "device",
-    "generator",     "implicit",     "memory_format", "momentum",     "non_blocking",  "pin_memory",
-    "requires_grad", "scale_grad_by_freq", "sparse", "sparse_grad",
+    "allow_tf32",    "benchmark",          "cudnn_enable",  "cudnn_enabled", "deterministic", "device",
+    "generator",     "implicit",           "memory_format", "momentum",      "non_blocking",  "pin_memory",
+    "requires_grad", "scale_grad_by_freq", "sparse",        "sparse_grad",
 };
 
 bool are_equal(const IValue& a, const IValue& b) {

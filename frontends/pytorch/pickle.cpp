@@ -47,8 +47,12 @@ DType element_type(const std::string& name) {
 class Unpickler {
  public:
   Unpickler(Import& import, const Archive& archive, const std::string& name, const SetState& set_state, bool skips)
-      : import_(import), archive_(archive), folder_(name + "/"), bytes_(archive[name + ".pkl"].content()),
-        set_state_(set_state), skips_elements_(skips) {}
+      : import_(import),
+        archive_(archive),
+        folder_(name + "/"),
+        bytes_(archive[name + ".pkl"].content()),
+        set_state_(set_state),
+        skips_elements_(skips) {}
 
   IValue run() {
     for (auto opcode = Opcode(number(1)); opcode != Opcode::Stop; opcode = Opcode(number(1))) step(opcode);
@@ -79,8 +83,10 @@ class Unpickler {
     stack_.push_back(std::move(value));
   }
   IValues pop(std::size_t count) {
-    require(count <= stack_.size() - (marks_.empty() ? 0 : marks_.back()), "it takes more from its stack than is there");
-    IValues items(std::make_move_iterator(stack_.end() - static_cast<int64_t>(count)), std::make_move_iterator(stack_.end()));
+    require(count <= stack_.size() - (marks_.empty() ? 0 : marks_.back()),
+            "it takes more from its stack than is there");
+    IValues items(std::make_move_iterator(stack_.end() - static_cast<int64_t>(count)),
+                  std::make_move_iterator(stack_.end()));
     stack_.resize(stack_.size() - count);
     return items;
   }
@@ -129,6 +135,7 @@ void Unpickler::step(Opcode opcode) {
   const auto push_text = [&](int width) { push(std::string(take(number(width)))); };
   const auto remember = [&](std::uint64_t key) { memo_[key] = top(); };
   switch (opcode) {
+    case Stop: return;
     case Proto: take(1); return;
     case Frame: take(8); return;
     case Mark: return marks_.push_back(stack_.size());
@@ -214,14 +221,16 @@ IValue Unpickler::reduce(const std::string& function, const IValue& arguments) {
 
 TensorImpl& Unpickler::tensor(const IValues& arguments, std::optional<DType> dtype) {
   require(arguments.size() >= 4 && arguments[0].items().size() >= 3, "a tensor lacks its storage or its sizes");
-  const bool has_flags = arguments.size() > 6 && arguments[6].if_container() && !arguments[6].container().content.items.empty();
+  const bool has_flags =
+      arguments.size() > 6 && arguments[6].if_container() && !arguments[6].container().content.items.empty();
   require(!has_flags, "a tensor is negated or conjugated lazily; save tensor.resolve_neg().resolve_conj()");
   const IValues& storage = arguments[0].items();
   if (!dtype) dtype = element_type(name_in(storage[1]));
   const Ints sizes = arguments[2].ints();
   import_.heap.spend(std::ssize(sizes));
   if (skips_elements_) return new_contiguous(import_.heap, full(import_.builder, to_shape(sizes), 0, *dtype));
-  return import_.load({archive_[folder_ + storage[2].text()], *dtype, arguments[1].integer(), sizes, arguments[3].ints()});
+  return import_.load(
+      {archive_[folder_ + storage[2].text()], *dtype, arguments[1].integer(), sizes, arguments[3].ints()});
 }
 
 TensorImpl& Unpickler::quantised_tensor(const IValues& arguments) {

@@ -88,8 +88,11 @@ const Schema* match_overload(std::span<const Schema> overloads, const Arguments&
   for (const bool converts : {false, true}) {
     for (const Schema& schema : overloads) {
       // A dtype is an int to TorchScript, which therefore never means this overload.
-      const auto values = schema.name == "aten::view" && schema.overload == "dtype" ? std::nullopt : schema.bind(arguments);
-      const auto is_fit = [&](int64_t i) { return !(*values)[i] || fits(schema.parameters[i].type, *(*values)[i], converts); };
+      const auto values =
+          schema.name == "aten::view" && schema.overload == "dtype" ? std::nullopt : schema.bind(arguments);
+      const auto is_fit = [&](int64_t i) {
+        return !(*values)[i] || fits(schema.parameters[i].type, *(*values)[i], converts);
+      };
       if (values && std::ranges::all_of(iota(0, std::ssize(*values)), is_fit)) return &schema;
     }
   }

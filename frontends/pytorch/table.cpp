@@ -1,6 +1,6 @@
 #include "frontends/pytorch/table.h"
 
-#include "frontends/pytorch/ops/quantised.h"
+#include "frontends/pytorch/aten/quantised.h"
 #include "frontends/pytorch/values/aliasing.h"
 #include "support/text.h"
 
@@ -33,10 +33,10 @@ void assign(const Node& node, TensorImpl& self, TensorImpl& result) {
 }  // namespace
 
 AtenTable::AtenTable() {
-  for (const auto add_family : {add_attention_importers, add_image_importers, add_indexing_importers,
-                                add_property_importers, add_quantised_importers, add_recurrent_importers,
-                                add_reduction_importers, add_sorting_importers, add_view_importers,
-                                add_joining_importers, add_linear_importers})
+  for (const auto add_family :
+       {add_attention_importers, add_image_importers, add_indexing_importers, add_property_importers,
+        add_quantised_importers, add_recurrent_importers, add_reduction_importers, add_sorting_importers,
+        add_view_importers, add_joining_importers, add_linear_importers})
     add_family(*this);
   layout_ = Layout::Contiguous;
   for (const auto add_family : {add_activation_importers, add_creation_importers, add_elementwise_importers,
@@ -79,14 +79,18 @@ std::optional<IValue> AtenTable::call(Import& import, const std::string& op, con
   constexpr std::string_view copy_suffix = "_copy";
   const bool is_listed = entries_.contains(op);
   const bool is_copy = !is_listed && op.ends_with(copy_suffix);
-  const std::string base = is_listed ? op : is_copy ? op.substr(0, op.size() - copy_suffix.size()) : functional_name(op);
+  const std::string base = is_listed ? op
+                           : is_copy ? op.substr(0, op.size() - copy_suffix.size())
+                                     : functional_name(op);
   if (!entries_.contains(base)) return std::nullopt;
 
   const auto [found, is_new] = schemas_.try_emplace(op);
   std::vector<Schema>& overloads = found->second;
   if (is_new) overloads = schemas_of(op);
   const auto named = std::ranges::find(overloads, overload.value_or(""), &Schema::overload);
-  const Schema* schema = !overload ? match_overload(overloads, arguments) : named == overloads.end() ? nullptr : &*named;
+  const Schema* schema = !overload                  ? match_overload(overloads, arguments)
+                         : named == overloads.end() ? nullptr
+                                                    : &*named;
   const auto values = schema ? schema->bind(arguments) : std::nullopt;
   if (!values) return std::nullopt;
 

@@ -49,7 +49,7 @@ class AtenTable {
   Layout layout_ = Layout::Unknown;                    // of the importers being added
 };
 
-// One for each file in ops/.
+// One for each file in aten/.
 void add_activation_importers(AtenTable& table);
 void add_attention_importers(AtenTable& table);
 void add_creation_importers(AtenTable& table);

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "formats/json/attributes.h"
+#include "ir/module_paths.h"
 #include "support/text.h"
 
 namespace graphmill {
@@ -55,7 +56,7 @@ RuleMatch::RuleMatch(const JsonNode& node)
 bool RuleMatch::holds(const Op& op) const {
   if (!is_among(ops_, op.name()) || !is_among(source_ops_, op.origin().type.empty() ? op.name() : op.origin().type))
     return false;
-  if (name_ && !RE2::FullMatch(op.label(), *name_)) return false;
+  if (name_ && !goes_by(op.label(), [&](std::string_view name) { return RE2::FullMatch(name, *name_); })) return false;
   if (!std::ranges::all_of(attributes_, [&](const NamedAttribute& wanted) { return has_setting(op, wanted); }))
     return false;
   const auto is_next = [&](Op* user) {

@@ -21,7 +21,7 @@ UNSUPPORTED_TYPES = re.compile(r"complex|Dimname|Storage|Stream|Dict|Tuple|\(")
 
 
 def imported_ops() -> set[str]:
-    source = "".join(path.read_text() for path in sorted(FRONTEND.glob("ops/*.cpp")))
+    source = "".join(path.read_text() for path in sorted(FRONTEND.glob("aten/*.cpp")))
     names = " ".join(re.findall(r'table\.add\(\s*"([^"]+)"', source)).split()
     return {name if "::" in name else f"aten::{name}" for name in names}
 
@@ -43,7 +43,9 @@ def parameters(schema: Any) -> Iterator[str]:
 def is_importable(schema: Any) -> bool:
     """Leaves out overloads for named axes and for Python's own values, and those that write to an `out`."""
     has_out = any(argument.is_out for argument in schema.arguments)
-    has_names = any(argument.name in ("dim", "dims", "names") and "str" in str(argument.type) for argument in schema.arguments)
+    has_names = any(
+        argument.name in ("dim", "dims", "names") and "str" in str(argument.type) for argument in schema.arguments
+    )
     has_tensor = "Tensor" in str(schema).partition("(")[2] or not schema.returns
     return has_tensor and not (has_out or has_names or UNSUPPORTED_TYPES.search(" ".join(parameters(schema))))
 

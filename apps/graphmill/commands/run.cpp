@@ -39,6 +39,10 @@ ExitStatus run_model(const Registry& registry, const Options& options, const Log
 
   std::vector<NamedTensor> outputs;
   for (const Program::Output& output : program.outputs()) outputs.push_back({output.name, results[outputs.size()]});
+  std::erase_if(outputs, [&](const NamedTensor& output) {
+    const State* state = program.ports.state_written_by(output.name);
+    return state && !gives_state(program, data.inputs, *state);
+  });
   if (!options.output.empty()) write_outputs(options.output, outputs);
   for (const auto& [name, tensor] : outputs) {
     constexpr int64_t most_shown = 10;

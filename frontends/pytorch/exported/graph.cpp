@@ -15,9 +15,10 @@ constexpr std::string_view higher_order_prefix = "torch.ops.higher_order.";
 /// From Python's functions on sizes to TorchScript's names for them.
 std::string_view builtin_name(std::string_view target) {
   static const std::map<std::string_view, std::string_view> renamed{
-      {"mod", "remainder"}, {"truediv", "div"},  {"and_", "__and__"}, {"or_", "__or__"},      {"sym_float", "Float"},
-      {"sym_int", "Int"},   {"trunc", "Int"},    {"sym_max", "max"},  {"sym_min", "min"},     {"sym_not", "__not__"},
-      {"_sym_sqrt", "sqrt"}, {"sym_sum", "sum"}, {"pos", "wait"},     {"lshift", "__lshift__"}, {"rshift", "__rshift__"}};
+      {"mod", "remainder"},   {"truediv", "div"},       {"and_", "__and__"},     {"or_", "__or__"},
+      {"sym_float", "Float"}, {"sym_int", "Int"},       {"trunc", "Int"},        {"sym_max", "max"},
+      {"sym_min", "min"},     {"sym_not", "__not__"},   {"_sym_sqrt", "sqrt"},   {"sym_sum", "sum"},
+      {"pos", "wait"},        {"lshift", "__lshift__"}, {"rshift", "__rshift__"}};
   const std::string_view name = target.substr(target.rfind('.') + 1);
   return renamed.contains(name) ? renamed.at(name) : name;
 }
@@ -41,6 +42,10 @@ std::string name_of_node(const JsonNode& node) {
   }
   return "";
 }
+
+/// PyTorch 2.10 records an axis too many for the last states of an LSTM, and the type of the values for the positions
+/// and the counts of `unique`. It computes neither so.
+bool misrecords_later_results(std::string_view op) { return op == "aten.lstm" || op == "aten.unique_dim"; }
 
 std::optional<Attribute> attribute_from(const IValue& value) {
   if (value.get_if<std::string>()) return value.text();
@@ -67,13 +72,16 @@ const JsonNode& Graph::record(const std::string& name) const {
 
 IValue Graph::named(const JsonNode& name) const {
   require(values_.contains(name.string()), "nothing defines the value {}", quote(name.string()));
+  reads_misrecorded_ |= misrecorded_.contains(name.string());
   return values_.at(name.string());
 }
 
 IValue Graph::value(const JsonNode& argument) const {
   const JsonNode given = alternative(argument);
   const std::string& kind = given.key();
-  const auto each = [&](const auto& read) { return import_->heap.list(map(given.items(), [&](const JsonNode& item) { return IValue(read(item)); })); };
+  const auto each = [&](const auto& read) {
+    return import_->heap.list(map(given.items(), [&](const JsonNode& item) { return IValue(read(item)); }));
+  };
   const auto nested = [&](const JsonNode& item) { return value(item); };
   if (kind == "as_none") return {};
   if (kind == "name" || kind == "as_name") return named(given);
@@ -101,25 +109,29 @@ void Graph::define(const JsonNode& output, const IValue& result, bool is_checked
   if (given.is_array()) {
     const std::vector<JsonNode> parts = given.items();
     if (parts.empty() || !parts[0].is_object()) return;
-    require(result.items().size() == parts.size(), "gives {} parts, but PyTorch recorded {}", result.items().size(), parts.size());
+    require(result.items().size() == parts.size(), "gives {} parts, but PyTorch recorded {}", result.items().size(),
+            parts.size());
     for (std::size_t i = 0; i < parts.size(); ++i) define(parts[i], result.items()[i], is_checked);
   } else if (given.is_object()) {
     define(given, result, is_checked);
   } else if (given.key() == "name" || given.key() == "as_name") {
     values_[given.string()] = result;
-    if (!is_checked || !result.if_tensor()) return;
+    if (reads_misrecorded_) misrecorded_.insert(given.string());
+    if (!is_checked || reads_misrecorded_ || !result.if_tensor()) return;
     TensorImpl& tensor = result.tensor();
     const JsonNode& meta = record(given.string());
     sizes_->check(tensor.type, meta);
     const Shape strides = recorded_sizes(meta["strides"]);
-    if (is_fixed(strides) && tensor.type.has_rank() && std::ssize(strides) == tensor.type.rank()) tensor.strides = strides;
+    if (is_fixed(strides) && tensor.type.has_rank() && std::ssize(strides) == tensor.type.rank())
+      tensor.strides = strides;
     if (import_->heap.scope() == 0) import_->name_results(result, given.string());
   }
 }
 
 IValues Graph::run(const IValues& inputs) {
   const std::vector<JsonNode> parameters = graph_["inputs"].items();
-  require(parameters.size() == inputs.size(), "a graph has {}, but is given {}", counted(parameters.size(), "input"), inputs.size());
+  require(parameters.size() == inputs.size(), "a graph has {}, but is given {}", counted(parameters.size(), "input"),
+          inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) define(parameters[i], inputs[i], false);
   for (const JsonNode& node : graph_["nodes"].items()) import_node(node);
   return map(graph_["outputs"].items(), [&](const JsonNode& output) { return value(output); });
@@ -128,16 +140,23 @@ IValues Graph::run(const IValues& inputs) {
 void Graph::import_node(const JsonNode& node) {
   const std::string& target = node["target"].string();
   const std::string type = target.starts_with(op_prefix) ? target.substr(op_prefix.size()) : target;
-  const std::string short_type = target.starts_with(op_prefix) && std::ranges::count(type, '.') > 1 ? type.substr(0, type.rfind('.')) : type;
+  const std::string short_type =
+      target.starts_with(op_prefix) && std::ranges::count(type, '.') > 1 ? type.substr(0, type.rfind('.')) : type;
   const Origin origin = import_->set_origin(module_of(node), name_of_node(node), short_type);
-  at([&] { return printable(origin.type) + " " + quote(origin.name); }, [&] {
-    const std::vector<JsonNode> outputs = node["outputs"].items();
-    const std::optional<IValues> known = call(target, node);
-    const IValues results = known ? *known : opaque(short_type, node);
-    if (outputs.size() == 1 && alternative(outputs[0]).is_array() && !(results.size() == 1 && results[0].is_sequence()))
-      return define(outputs[0], import_->heap.tuple(results), true);
-    for (std::size_t i = 0; i < std::min(outputs.size(), results.size()); ++i) define(outputs[i], results[i], true);
-  });
+  at([&] { return printable(origin.type) + " " + quote(origin.name); },
+     [&] {
+       const std::vector<JsonNode> outputs = node["outputs"].items();
+       reads_misrecorded_ = false;
+       const std::optional<IValues> known = call(target, node);
+       const IValues results = known ? *known : opaque(short_type, node);
+       if (outputs.size() == 1 && alternative(outputs[0]).is_array() &&
+           !(results.size() == 1 && results[0].is_sequence()))
+         return define(outputs[0], import_->heap.tuple(results), true);
+       for (std::size_t i = 0; i < std::min(outputs.size(), results.size()); ++i) {
+define(outputs[i], results[i], true);
+reads_misrecorded_ |= misrecords_later_results(short_type);
+}
+     });
 }
 
 std::optional<IValues> Graph::call(const std::string& target, const JsonNode& node) {
@@ -146,12 +165,13 @@ std::optional<IValues> Graph::call(const std::string& target, const JsonNode& no
     return call_higher_order(std::string_view(target).substr(higher_order_prefix.size()),
                              map(inputs, [](const JsonNode& input) { return input["arg"]; }));
   }
-  const Arguments arguments = map(inputs, [&](const JsonNode& input) { return Argument{input["name"].string(), value(input["arg"])}; });
+  const Arguments arguments =
+      map(inputs, [&](const JsonNode& input) { return Argument{input["name"].string(), value(input["arg"])}; });
   const std::vector<std::string_view> parts = split_text(target, '.');
-  const std::optional<IValue> result =
-      target.starts_with(op_prefix) && parts.size() == 5
-          ? table_->call(*import_, fmt::format("{}::{}", parts[2], parts[3]), std::string(parts[4] == "default" ? "" : parts[4]), arguments)
-          : call_builtin(*import_, builtin_name(target), arguments);
+  const std::optional<IValue> result = target.starts_with(op_prefix) && parts.size() == 5
+                                           ? table_->call(*import_, fmt::format("{}::{}", parts[2], parts[3]),
+                                                          std::string(parts[4] == "default" ? "" : parts[4]), arguments)
+                                           : call_builtin(*import_, builtin_name(target), arguments);
   if (!result) return std::nullopt;
   const Cell* several = result->if_container();
   return several && several->kind == Cell::Kind::Tuple ? result->items() : IValues{*result};
@@ -168,8 +188,12 @@ std::optional<IValues> Graph::call_higher_order(std::string_view op, const std::
     return arguments[i];
   };
   const auto list = [&](std::size_t i) { return value(argument(i)).items(); };
-  const auto from = [&](int64_t first) { return map(sublist(arguments, first), [&](const JsonNode& each) { return value(each); }); };
-  const auto truth = [&](const IValue& test) { return test.if_tensor() ? IValue::number(cast_to(read(heap, test.tensor()), DType::Bool)) : test; };
+  const auto from = [&](int64_t first) {
+    return map(sublist(arguments, first), [&](const JsonNode& each) { return value(each); });
+  };
+  const auto truth = [&](const IValue& test) {
+    return test.if_tensor() ? IValue::number(cast_to(read(heap, test.tensor()), DType::Bool)) : test;
+  };
   if (op == "wrap_with_set_grad_enabled") return call_graph(argument(1), from(2));
   if (op == "wrap_with_autocast") {
     // Float32 is what it would be computed in anyway.
@@ -187,18 +211,26 @@ std::optional<IValues> Graph::call_higher_order(std::string_view op, const std::
     heap.overwrite(results).items = std::move(outputs);
   };
   if (op == "cond") {
-    branch(heap, truth(value(argument(0))), [&](bool outcome) { run_into_results(argument(outcome ? 1 : 2), list(3)); });
+    branch(heap, truth(value(argument(0))),
+           [&](bool outcome) { run_into_results(argument(outcome ? 1 : 2), list(3)); });
   } else {
     const auto inputs = [&] { return joined(results.known().items, list(3)); };
-    repeat_while(heap, [&] { return truth(call_graph(argument(0), inputs()).at(0)); }, [&] { run_into_results(argument(1), inputs()); });
+    repeat_while(
+        heap, [&] { return truth(call_graph(argument(0), inputs()).at(0)); },
+        [&] { run_into_results(argument(1), inputs()); });
   }
   return results.known().items;
 }
 
-IValues Graph::scan(const JsonNode& body, const IValues& states, const IValues& sequences, const IValues& others) const {
+IValues Graph::scan(const JsonNode& body, const IValues& states, const IValues& sequences,
+                    const IValues& others) const {
   Heap& heap = import_->heap;
-  const auto exprs = [&](const IValues& tensors) { return Exprs(map(tensors, [&](const IValue& x) { return read(heap, x.tensor()); })); };
-  const auto tensors = [&](const Exprs& values) { return map(values, [&](const Expr& x) -> IValue { return new_tensor(heap, x, std::nullopt); }); };
+  const auto exprs = [&](const IValues& tensors) {
+    return Exprs(map(tensors, [&](const IValue& x) { return read(heap, x.tensor()); }));
+  };
+  const auto tensors = [&](const Exprs& values) {
+    return map(values, [&](const Expr& x) -> IValue { return new_tensor(heap, x, std::nullopt); });
+  };
   require(!sequences.empty(), "has nothing to go over");
   const auto along_first = [](const Expr& x) { return formulas::Sequence{x}; };
   return tensors(formulas::scan(exprs(states), map(exprs(sequences), along_first), [&](const Exprs& inputs) {
@@ -232,7 +264,9 @@ IValues Graph::opaque(const std::string& target, const JsonNode& node) {
       types.emplace_back(recorded_dtype(meta), recorded_sizes(meta["sizes"]));
     }
   }
-  const Exprs inputs = map(operands, [&](const IValue& x) { return x.is_none() ? Expr() : x.if_tensor() ? read(heap, x.tensor()) : x.scalar(import_->builder); });
+  const Exprs inputs = map(operands, [&](const IValue& x) {
+    return x.is_none() ? Expr() : x.if_tensor() ? read(heap, x.tensor()) : x.scalar(import_->builder);
+  });
   return map(import_->builder.opaque(target, inputs, attributes, types), [&](const Expr& result) -> IValue {
     const bool may_be_view = !operands.empty() && operands[0].if_tensor() && target.starts_with("aten.");
     return may_be_view ? new_view_or_copy(heap, operands[0].tensor(), result) : new_tensor(heap, result, std::nullopt);

@@ -33,6 +33,9 @@ class Graph {
   JsonNode graph_;
   HashMap<std::string, JsonNode> records_;
   HashMap<std::string, IValue> values_;
+  /// The values that follow from one which PyTorch records wrongly, and whether the node at hand reads any.
+  HashSet<std::string> misrecorded_;
+  mutable bool reads_misrecorded_ = false;
 };
 
 }  // namespace graphmill::from_pytorch

@@ -14,7 +14,8 @@ const std::string flat_program = "serialized_exported_program.json";
 std::optional<std::string> program_name(const Archive& archive) {
   if (archive.has("models/model.json")) return "model";
   const Texts entries = archive.names("models/");
-  require(entries.size() < 2, "it holds {} programs, and none is named model; save one with torch.export.save", entries.size());
+  require(entries.size() < 2, "it holds {} programs, and none is named model; save one with torch.export.save",
+          entries.size());
   return entries.empty() ? std::nullopt : std::optional(Path(entries[0]).stem().string());
 }
 
@@ -31,7 +32,8 @@ class Weights {
       }
       const std::string config = fmt::format("{}{}_{}_config.json", folder, name, kind);
       if (!archive.has(config)) continue;
-      for (const JsonNode& entry : JsonNode::parse(archive[config].content(), config, ExitStatus::BadModel)["config"].members())
+      for (const JsonNode& entry :
+           JsonNode::parse(archive[config].content(), config, ExitStatus::BadModel)["config"].members())
         described_.emplace(entry.key(), std::pair(folder, entry));
     }
   }
@@ -75,10 +77,12 @@ class Weights {
 /// Puts the flat results back into the tuples and dictionaries that `forward` returned, for the sake of the keys.
 IValue unflattened(Heap& heap, const JsonNode& spec, const IValues& leaves, std::size_t& next) {
   if (!spec.find("type")) return next < leaves.size() ? leaves[next++] : IValue();
-  const IValues parts = map(spec["children_spec"].items(), [&](const JsonNode& child) { return unflattened(heap, child, leaves, next); });
+  const IValues parts =
+      map(spec["children_spec"].items(), [&](const JsonNode& child) { return unflattened(heap, child, leaves, next); });
   const std::optional<JsonNode> context = spec.find("context");
   if (!context || !context->is_string() || !context->string().starts_with("[\"")) return heap.tuple(parts);
-  const std::vector<JsonNode> keys = JsonNode::parse(context->string(), "the keys of the result", ExitStatus::BadModel).items();
+  const std::vector<JsonNode> keys =
+      JsonNode::parse(context->string(), "the keys of the result", ExitStatus::BadModel).items();
   if (keys.size() != parts.size() || !std::ranges::all_of(keys, &JsonNode::is_string)) return heap.tuple(parts);
   IValues items;
   for (std::size_t i = 0; i < keys.size(); ++i) items.insert(items.end(), {keys[i].string(), parts[i]});
@@ -89,7 +93,8 @@ IValue structured(Heap& heap, const JsonNode& module, const IValues& results) {
   const std::vector<JsonNode> calls = module["module_call_graph"].items();
   const std::optional<JsonNode> signature = calls.empty() ? std::nullopt : calls[0].find("signature");
   if (!signature) return heap.tuple(results);
-  const std::vector<JsonNode> spec = JsonNode::parse((*signature)["out_spec"].string(), "out_spec", ExitStatus::BadModel).items();
+  const std::vector<JsonNode> spec =
+      JsonNode::parse((*signature)["out_spec"].string(), "out_spec", ExitStatus::BadModel).items();
   std::size_t used = 0;
   const IValue nested = spec.size() == 2 ? unflattened(heap, spec[1], results, used) : IValue();
   return used == results.size() ? nested : heap.tuple(results);
@@ -118,7 +123,9 @@ void import_exported(Import& import, AtenTable& table, const Archive& archive, c
   constexpr int64_t newest = 8;
   const JsonNode version = program["schema_version"];
   const int64_t major = version.is_object() ? version["major"].integer() : version.integer();
-  require(major >= oldest && major <= newest, "it has version {} of the format, but this graphmill reads {} to {}; export it with PyTorch 2.10", major, oldest, newest);
+  require(major >= oldest && major <= newest,
+          "it has version {} of the format, but this graphmill reads {} to {}; export it with PyTorch 2.10", major,
+          oldest, newest);
 
   const JsonNode module = program["graph_module"];
   FlexibleSizes sizes(program);
@@ -133,7 +140,8 @@ void import_exported(Import& import, AtenTable& table, const Archive& archive, c
   std::map<std::string, IValue> writable;  // by the names under which the outputs speak of them
   for (std::size_t i = 0; i < specs.size(); ++i) {
     const std::string& kind = specs[i].key();
-    require(kind != "custom_obj" && kind != "token", "it holds a custom object or an op with effects, which is not supported");
+    require(kind != "custom_obj" && kind != "token",
+            "it holds a custom object or an op with effects, which is not supported");
     if (inputs[i].if_tensor()) {
       const std::string& name = specs[i]["arg"]["as_tensor"]["name"].string();
       sizes.bind(inputs[i].tensor().type, graph.record(name));
@@ -160,7 +168,8 @@ void import_exported(Import& import, AtenTable& table, const Archive& archive, c
     writes.emplace_back(writable[kind + roles[i][kind + "_name"].string()], read(import.heap, outputs[i].tensor()));
   }
   import.add_outputs(structured(import.heap, module, results));
-  for (const auto& [target, value] : writes) write(import.heap, target.tensor(), cast_to(value, target.tensor().type.dtype()));
+  for (const auto& [target, value] : writes)
+    write(import.heap, target.tensor(), cast_to(value, target.tensor().type.dtype()));
 }
 
 }  // namespace graphmill::from_pytorch

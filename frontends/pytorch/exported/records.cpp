@@ -34,7 +34,8 @@ JsonNode alternative(const JsonNode& one_of) {
 
 int64_t script_dtype_number(const JsonNode& scalar_type) {
   constexpr int64_t bfloat16 = 13;
-  static const std::map<int64_t, int64_t> others{{bfloat16, 15}, {28, 27}, {29, 24}, {30, 23}, {31, 26}, {32, 25}, {34, 28}, {35, 29}};
+  static const std::map<int64_t, int64_t> others{{bfloat16, 15}, {28, 27}, {29, 24}, {30, 23},
+                                                 {31, 26},       {32, 25}, {34, 28}, {35, 29}};
   const int64_t number = scalar_type.integer();
   if (number > 0 && number < bfloat16) return number - 1;
   if (!others.contains(number)) scalar_type.fail("the element type {} is not supported", number);
@@ -57,22 +58,27 @@ FlexibleSizes::FlexibleSizes(const JsonNode& program) {
 /// The size of an input is a symbol, or a * symbol + b. The graph computes all other sizes from those of the inputs.
 Symbol FlexibleSizes::symbol_for(const std::string& formula, const std::string& name) {
   const auto number_after = [&](std::string_view open, int64_t fallback) {
-    return std::clamp(parse_integer(between(formula, open, ')').value_or("")).value_or(fallback), -largest_dim, largest_dim);
+    return std::clamp(parse_integer(between(formula, open, ')').value_or("")).value_or(fallback), -largest_dim,
+                      largest_dim);
   };
   const int64_t factor = number_after("Mul(Integer(", 1);
   const int64_t offset = number_after("), Integer(", 0);
   Symbol symbol{.name = name, .min = 1};
-  if (const auto range = ranges_.find(std::string(between(formula, "Symbol('", '\'').value_or(formula))); range != ranges_.end()) {
+  if (const auto range = ranges_.find(std::string(between(formula, "Symbol('", '\'').value_or(formula)));
+      range != ranges_.end()) {
     const auto size = [&](const JsonNode& bound) {
-      return static_cast<int64_t>(std::clamp<double>(bound.real() * static_cast<double>(factor) + static_cast<double>(offset), 0, largest_dim));
+      return static_cast<int64_t>(
+          std::clamp<double>(bound.real() * static_cast<double>(factor) + static_cast<double>(offset), 0, largest_dim));
     };
     // PyTorch's own least size, 2, is one that it does not hold inputs to.
     const std::optional<JsonNode> least = range->second.find("min_val");
     symbol.min = least && least->real() != 2 ? size(*least) : std::clamp<int64_t>(factor + offset, 1, largest_dim);
-    if (const std::optional<JsonNode> most = range->second.find("max_val")) symbol.max = std::max(size(*most), symbol.min);
+    if (const std::optional<JsonNode> most = range->second.find("max_val"))
+      symbol.max = std::max(size(*most), symbol.min);
   }
   if (factor != 1)
-    warnings.push_back(fmt::format("the model was exported only for sizes of {} that are {} * k + {}", quote(name), factor, offset));
+    warnings.push_back(
+        fmt::format("the model was exported only for sizes of {} that are {} * k + {}", quote(name), factor, offset));
   return symbol;
 }
 
@@ -86,7 +92,8 @@ Type FlexibleSizes::declare(const std::string& input, const JsonNode& meta) {
       continue;
     }
     const std::string& formula = given["expr_str"].string();
-    if (!by_formula_.contains(formula)) by_formula_[formula] = symbol_for(formula, fmt::format("{}_dim{}", input, shape.size()));
+    if (!by_formula_.contains(formula))
+      by_formula_[formula] = symbol_for(formula, fmt::format("{}_dim{}", input, shape.size()));
     shape.emplace_back(by_formula_.at(formula));
   }
   return {recorded_dtype(meta), shape};
@@ -102,14 +109,19 @@ void FlexibleSizes::bind(const Type& input, const JsonNode& meta) {
 }
 
 void FlexibleSizes::check(const Type& type, const JsonNode& meta) const {
-  const auto in_example = [&](const Symbol& symbol) { return example_.contains(symbol.name) ? Dim(example_.at(symbol.name)) : Dim::unknown(); };
+  const auto in_example = [&](const Symbol& symbol) {
+    return example_.contains(symbol.name) ? Dim(example_.at(symbol.name)) : Dim::unknown();
+  };
   const Type recorded(recorded_dtype(meta), map(meta["sizes"].items(), [&](const JsonNode& size) {
-    const std::optional<int64_t> example = example_size(size);
-    return example && (allows_example_ || alternative(size).key() == "as_int") ? Dim(*example) : Dim::unknown();
-  }));
-  const Type ours = allows_example_ ? type.map_dims([&](const Dim& size) { return size.substitute(in_example); }) : type;
+                        const std::optional<int64_t> example = example_size(size);
+                        return example && (allows_example_ || alternative(size).key() == "as_int") ? Dim(*example)
+                                                                                                   : Dim::unknown();
+                      }));
+  const Type ours =
+      allows_example_ ? type.map_dims([&](const Dim& size) { return size.substitute(in_example); }) : type;
   require(may_equal(ours, recorded),
-          "graphmill makes its result {}, but PyTorch recorded {}; export the model after run_decompositions(), which spells the op otherwise",
+          "graphmill makes its result {}, but PyTorch recorded {}; export the model after run_decompositions(), which "
+          "spells the op otherwise",
           ours, recorded);
 }
 

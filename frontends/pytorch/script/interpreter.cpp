@@ -11,25 +11,33 @@ using Kind = Syntax::Kind;
 
 /// Gives a variable another value until the scope ends.
 struct Setting {
-  Setting(std::string& variable, std::string value) : variable(variable), outer(std::exchange(variable, std::move(value))) {}
+  Setting(std::string& variable, std::string value)
+      : variable(variable), outer(std::exchange(variable, std::move(value))) {}
   ~Setting() { variable = std::move(outer); }
   std::string& variable;
   std::string outer;
 };
 
 bool is_instance(const IValue& value, const Syntax& type) {
-  const auto is_one_of = [&](const auto& types) { return std::ranges::any_of(types, [&](const Syntax& each) { return is_instance(value, each); }); };
+  const auto is_one_of = [&](const auto& types) {
+    return std::ranges::any_of(types, [&](const Syntax& each) { return is_instance(value, each); });
+  };
   if (type.kind == Kind::Tuple) return is_one_of(type.parts);
   const std::string name = lower_case((type.kind == Kind::Subscript ? type.parts[0] : type).dotted_name());
-  const std::span<const Syntax> parameters = std::span(type.parts).subspan(type.kind == Kind::Subscript ? 1 : type.parts.size());
+  const std::span<const Syntax> parameters =
+      std::span(type.parts).subspan(type.kind == Kind::Subscript ? 1 : type.parts.size());
   if (name == "union" || name == "optional") return is_one_of(parameters) || (name == "optional" && value.is_none());
   if (const std::optional<DType> number = value.number_type())
     return name == "number" || name == (number == DType::Bool ? "bool" : number == DType::Int64 ? "int" : "float");
   if (!value.if_container()) return name == (value.if_tensor() ? "tensor" : value.is_none() ? "nonetype" : "str");
   const Cell& cell = value.container();
   if (name == "list" && cell.kind == Cell::Kind::List && !parameters.empty())
-    return std::ranges::all_of(cell.known().items, [&](const IValue& item) { return is_instance(item, parameters[0]); });
-  return name == lower_case(cell.type) || name == (cell.kind == Cell::Kind::List ? "list" : cell.kind == Cell::Kind::Dict ? "dict" : cell.kind == Cell::Kind::Tuple ? "tuple" : "object");
+    return std::ranges::all_of(cell.known().items,
+                               [&](const IValue& item) { return is_instance(item, parameters[0]); });
+  return name == lower_case(cell.type) || name == (cell.kind == Cell::Kind::List    ? "list"
+                                                   : cell.kind == Cell::Kind::Dict  ? "dict"
+                                                   : cell.kind == Cell::Kind::Tuple ? "tuple"
+                                                                                    : "object");
 }
 
 }  // namespace
@@ -56,8 +64,10 @@ IValue Interpreter::call_function(const Syntax& function, const Arguments& argum
     const Syntax& parameter = function.parts[i + 1];
     require(parameter.kind == Kind::Declare, "a parameter of {} has no type", quote(function.text));
     const bool is_positional = i < arguments.size() && arguments[i].name.empty();
-    const auto given = is_positional ? arguments.begin() + static_cast<int64_t>(i) : std::ranges::find(arguments, parameter.parts[0].text, &Argument::name);
-    require(given != arguments.end() || parameter.parts.size() > 2, "{} lacks the argument {}", quote(function.text), quote(parameter.parts[0].text));
+    const auto given = is_positional ? arguments.begin() + static_cast<int64_t>(i)
+                                     : std::ranges::find(arguments, parameter.parts[0].text, &Argument::name);
+    require(given != arguments.end() || parameter.parts.size() > 2, "{} lacks the argument {}", quote(function.text),
+            quote(parameter.parts[0].text));
     assign(parameter.parts[0], given != arguments.end() ? given->value : evaluate(parameter.parts[2], frame), frame);
   }
   run(function.parts[0], frame);
@@ -78,13 +88,15 @@ void Interpreter::run(const Syntax& statement, Frame& frame) {
       require(heap.scope() == frame.scope, "a return inside a branch or a loop is not TorchScript");
       frame.result = evaluate(parts[0], frame);
       return;
-    case Kind::If: return branch(heap, evaluate(parts[0], frame), [&](bool outcome) { run(parts[outcome ? 1 : 2], frame); });
+    case Kind::If:
+      return branch(heap, evaluate(parts[0], frame), [&](bool outcome) { run(parts[outcome ? 1 : 2], frame); });
     case Kind::For:
       return repeat(heap, evaluate(parts[1], frame), [&](const IValue& iteration) {
         assign(parts[0], iteration, frame);
         run(parts[2], frame);
       });
-    case Kind::While: return repeat_while(heap, [&] { return evaluate(parts[0], frame); }, [&] { run(parts[1], frame); });
+    case Kind::While:
+      return repeat_while(heap, [&] { return evaluate(parts[0], frame); }, [&] { run(parts[1], frame); });
     case Kind::With: return run_with(statement, frame);
     case Kind::Function: frame.closures[statement.text] = &statement; return;
     default: evaluate(statement, frame);
@@ -94,7 +106,8 @@ void Interpreter::run(const Syntax& statement, Frame& frame) {
 void Interpreter::run_with(const Syntax& statement, Frame& frame) {
   Cell& manager = evaluate(statement.parts[1], frame).container();
   const IValue* is_enabled = manager.type.ends_with(".autocast") ? manager.find(std::string("_enabled")) : nullptr;
-  require(!is_enabled || !is_enabled->boolean(), "autocast is not supported; save the model without it, and choose the precision with --precision");
+  require(!is_enabled || !is_enabled->boolean(),
+          "autocast is not supported; save the model without it, and choose the precision with --precision");
   const IValue entered = call_method(manager, "__enter__", {});
   if (statement.parts.size() > 2) assign(statement.parts[2], entered, frame);
   run(statement.parts[0], frame);
@@ -105,7 +118,8 @@ void Interpreter::assign(const Syntax& target, const IValue& value, Frame& frame
   Heap& heap = import_->heap;
   if (target.kind == Kind::Tuple) {
     const IValues items = value.items();
-    if (items.size() != target.parts.size()) throw Raised(fmt::format("cannot unpack {} items into {}", items.size(), target.parts.size()));
+    if (items.size() != target.parts.size())
+      throw Raised(fmt::format("cannot unpack {} items into {}", items.size(), target.parts.size()));
     for (std::size_t i = 0; i < items.size(); ++i) assign(target.parts[i], items[i], frame);
   } else if (target.kind == Kind::Attribute) {
     Cell& object = evaluate(target.parts[0], frame).container();
@@ -115,7 +129,8 @@ void Interpreter::assign(const Syntax& target, const IValue& value, Frame& frame
   } else {
     require(target.kind == Kind::Name, "cannot assign to an expression");
     const auto [variable, is_new] = frame.variables.try_emplace(target.text, Cell{.scope = frame.scope});
-    if (is_new && frame.scope < heap.scope()) variable->second.content.doubt = "reads a variable that is not set on every path";
+    if (is_new && frame.scope < heap.scope())
+      variable->second.content.doubt = "reads a variable that is not set on every path";
     heap.overwrite(variable->second) = {.items = {value}};
   }
 }
@@ -183,7 +198,8 @@ IValue Interpreter::attribute(const IValue& object, const std::string& name, Fra
 }
 
 /// Calls whose arguments are not all values.
-std::optional<IValue> Interpreter::call_special_form(const std::string& name, std::span<const Syntax> arguments, Frame& frame) {
+std::optional<IValue> Interpreter::call_special_form(const std::string& name, std::span<const Syntax> arguments,
+                                                     Frame& frame) {
   if (name == "uninitialized") return Uninitialised();
   if (name == "fork" && !arguments.empty() && frame.closures.contains(arguments[0].text)) {
     Frame inner = frame;
@@ -199,7 +215,12 @@ std::optional<IValue> Interpreter::call_special_form(const std::string& name, st
   const IValue value = evaluate(arguments[1], frame);
   const std::string type = arguments[0].dotted_name();
   const bool reads_element = value.if_tensor() && (type == "number" || type == "int" || type == "float");
-  return reads_element ? call_op("aten", type == "number" ? "item" : type == "int" ? "Int" : "Float", {{"", value}}) : value;
+  return reads_element ? call_op("aten",
+                                 type == "number" ? "item"
+                                 : type == "int"  ? "Int"
+                                                  : "Float",
+                                 {{"", value}})
+                       : value;
 }
 
 IValue Interpreter::call(const Syntax& expression, Frame& frame) {
@@ -221,7 +242,8 @@ IValue Interpreter::call(const Syntax& expression, Frame& frame) {
 }
 
 IValue Interpreter::call_global(const std::string& name, const Arguments& arguments) {
-  static const std::map<std::string_view, std::string> conversions{{"int", "Int"}, {"float", "Float"}, {"bool", "Bool"}};
+  static const std::map<std::string_view, std::string> conversions{
+      {"int", "Int"}, {"float", "Float"}, {"bool", "Bool"}};
   const std::vector<std::string_view> parts = split_text(name, '.');
   if (parts.size() == 1) return call_op("aten", conversions.contains(name) ? conversions.at(name) : name, arguments);
   if (parts.size() == 2 && parts[0] == "torch") return call_op("aten", std::string(parts[1]), arguments);
@@ -237,17 +259,21 @@ IValue Interpreter::call_op(const std::string& space, const std::string& name, c
   const bool has_tensor = std::ranges::any_of(arguments, [](const Argument& each) { return each.value.if_tensor(); });
   const std::string own = has_tensor ? import_->names.claim(name) : name;
   const Origin origin = import_->set_origin(module_, own, space + "." + name);
-  return at([&] { return printable(origin.type) + " " + quote(origin.name); }, [&] {
-    std::optional<IValue> result = space == "aten" || space == "prim" ? call_builtin(*import_, name, arguments) : std::nullopt;
-    if (!result) result = table_->call(*import_, space + "::" + name, std::nullopt, arguments);
-    if (!result) {
-      require(name != "ConstantMKLDNNTensor", "torch.jit.optimize_for_inference has dropped weights; save the model without it");
-      fail("is not supported on ({}); save the model with torch.export, after run_decompositions()",
-           fmt::join(map(arguments, [](const Argument& each) { return each.value.description(); }), ", "));
-    }
-    if (import_->heap.scope() == 0) import_->name_results(*result, has_tensor ? own : import_->names.claim(name));
-    return *result;
-  });
+  return at([&] { return printable(origin.type) + " " + quote(origin.name); },
+            [&] {
+              std::optional<IValue> result =
+                  space == "aten" || space == "prim" ? call_builtin(*import_, name, arguments) : std::nullopt;
+              if (!result) result = table_->call(*import_, space + "::" + name, std::nullopt, arguments);
+              if (!result) {
+                require(name != "ConstantMKLDNNTensor",
+                        "torch.jit.optimize_for_inference has dropped weights; save the model without it");
+                fail("is not supported on ({}); save the model with torch.export, after run_decompositions()",
+                     fmt::join(map(arguments, [](const Argument& each) { return each.value.description(); }), ", "));
+              }
+              if (import_->heap.scope() == 0)
+                import_->name_results(*result, has_tensor ? own : import_->names.claim(name));
+              return *result;
+            });
 }
 
 }  // namespace graphmill::from_pytorch

@@ -9,7 +9,8 @@ namespace graphmill::from_pytorch {
 /// branches that may be taken are read.
 class Interpreter {
  public:
-  Interpreter(Import& import, AtenTable& table, Sources& sources) : import_(&import), table_(&table), sources_(&sources) {}
+  Interpreter(Import& import, AtenTable& table, Sources& sources)
+      : import_(&import), table_(&table), sources_(&sources) {}
 
   IValue call_method(Cell& object, const std::string& name, Arguments arguments);
   IValue call_function(const Syntax& function, const Arguments& arguments);

@@ -29,29 +29,42 @@ struct Inputs {
       return IValue::number(read(heap, import.add_input(name, Type::scalar(dtype))));
     }
     if (kind == "Tuple" && is_generic) {
-      for (std::size_t i = 0; i + 1 < type.parts.size(); ++i) items.push_back(part(std::to_string(i), type.parts[i + 1], i));
+      for (std::size_t i = 0; i + 1 < type.parts.size(); ++i)
+        items.push_back(part(std::to_string(i), type.parts[i + 1], i));
       return heap.tuple(items);
     }
     if (kind == "List" && is_generic) {
-      const auto has_item = [&](std::size_t i) { return i == 0 || i < examples.size() || is_given(fmt::format("{}_{}", name, i), {}); };
+      const auto has_item = [&](std::size_t i) {
+        return i == 0 || i < examples.size() || is_given(fmt::format("{}_{}", name, i), {});
+      };
       for (std::size_t i = 0; has_item(i); ++i) items.push_back(part(std::to_string(i), type.parts[1], i));
       return heap.list(items);
     }
-    require(kind == "Dict" && !examples.empty(), "the input {} is neither a tensor nor a number; wrap the model in a module that takes tensors", quote(name));
-    for (std::size_t i = 0; i + 1 < examples.size(); i += 2) items.insert(items.end(), {examples[i], part(examples[i].text(), type.parts.back(), i + 1)});
+    require(kind == "Dict" && !examples.empty(),
+            "the input {} is neither a tensor nor a number; wrap the model in a module that takes tensors",
+            quote(name));
+    for (std::size_t i = 0; i + 1 < examples.size(); i += 2)
+      items.insert(items.end(), {examples[i], part(examples[i].text(), type.parts.back(), i + 1)});
     return heap.make(Kind::Dict, items);
   }
 
-  bool is_given(const std::string& name, const IValue& example) const { return !example.is_none() || import.shapes.is_named(name) || import.shapes.is_named(name + "_0"); }
+  bool is_given(const std::string& name, const IValue& example) const {
+    return !example.is_none() || import.shapes.is_named(name) || import.shapes.is_named(name + "_0");
+  }
 
   IValue add_tensor(const std::string& name, const TensorImpl* example) const {
     const InputShapes& shapes = import.shapes;
     const DType dtype = shapes.dtype_of(name).value_or(example ? example->type.dtype() : DType::Float32);
     if (shapes.has_shape(name)) return import.add_input(name, Type::unranked(dtype));
-    require(example != nullptr, "the archive does not say what the input {} is; give its shape, and its type unless that is float32, as in --input {}=1,3,224,224 or --input {}=1,8..64:int64", quote(name), printable(name), printable(name));
+    require(example != nullptr,
+            "the archive does not say what the input {} is; give its shape, and its type unless that is float32, as in "
+            "--input {}=1,3,224,224 or --input {}=1,8..64:int64",
+            quote(name), printable(name), printable(name));
     return import.add_input(name, {dtype, map(iota(0, example->type.rank()), [&](int64_t axis) {
-      return shapes.has_sizes(fmt::format("{}_dim{}", name, axis)) ? Dim::unknown() : example->type.dim(axis);
-    })});
+                                     return shapes.has_sizes(fmt::format("{}_dim{}", name, axis))
+                                                ? Dim::unknown()
+                                                : example->type.dim(axis);
+                                   })});
   }
 
   Import& import;
@@ -69,7 +82,8 @@ Arguments add_inputs(Import& import, const Archive& archive, const Syntax& forwa
     const std::vector<Syntax>& parameter = forward.parts[i].parts;
     const IValue example = i - 2 < examples.size() ? examples[i - 2] : IValue();
     const std::string& name = parameter[0].text;
-    if (parameter.size() == 2 || Inputs{import}.is_given(name, example)) arguments.push_back({name, Inputs{import}.add(name, parameter[1], example)});
+    if (parameter.size() == 2 || Inputs{import}.is_given(name, example))
+      arguments.push_back({name, Inputs{import}.add(name, parameter[1], example)});
   }
   return arguments;
 }
@@ -95,7 +109,8 @@ std::vector<Saved> attributes_under(Heap& heap, Cell& root) {
     const std::size_t step = all[next].value.is_sequence() ? 1 : 2;
     for (std::size_t i = 0; i + step <= items.size(); i += step) {
       const IValue key = step == 2 ? items[i] : IValue();
-      all.push_back({prefix + (key.get_if<std::string>() ? key.text() : std::to_string(i / step)), cell, key, items[i + step - 1]});
+      all.push_back({prefix + (key.get_if<std::string>() ? key.text() : std::to_string(i / step)), cell, key,
+                     items[i + step - 1]});
     }
   }
   return all;
@@ -118,11 +133,14 @@ void note_changes(Heap& heap, const std::vector<Saved>& saved, const Interpreter
     if (!owner || !key.get_if<std::string>() || !interpreter.read_attributes.contains({owner, key.text()})) continue;
     const IValue& now = *at(printable(path), [&] { return owner->find(key); });
     const Cell* list = before.is_sequence() ? &before.container() : nullptr;
-    if (are_same(before, now) && (!list || (!list->content.value && list->content.items.size() == lengths[list]))) continue;
+    if (are_same(before, now) && (!list || (!list->content.value && list->content.items.size() == lengths[list])))
+      continue;
     if (before.if_tensor() && now.if_tensor() && may_equal(before.tensor().type, now.tensor().type)) {
       writes.emplace_back(&before.tensor(), read(heap, now.tensor()));
     } else {
-      require(is_plain(before) && is_plain(now), "forward changes the attribute {} in a way that no state can hold; keep it in a buffer of a fixed shape", quote(path));
+      require(is_plain(before) && is_plain(now),
+              "forward changes the attribute {} in a way that no state can hold; keep it in a buffer of a fixed shape",
+              quote(path));
       leftovers[path] = now;
     }
   }
@@ -148,11 +166,13 @@ void import_script(Import& import, AtenTable& table, const Archive& archive, Sou
   for (const IValue& constant : interpreter.constants) {
     // A trace saves Python's numbers as tensors of its widest types.
     TensorImpl* tensor = constant.if_tensor();
-    if (tensor && tensor->type.rank() == 0) tensor->is_number = contains(std::array{DType::Bool, DType::Int64, DType::Float64}, tensor->type.dtype());
+    if (tensor && tensor->type.rank() == 0)
+      tensor->is_number = contains(std::array{DType::Bool, DType::Int64, DType::Float64}, tensor->type.dtype());
   }
   Cell& root = unpickle(import, archive, "data", set_state).container();
   const Syntax* forward = sources.member(root.type, "forward");
-  require(forward && forward->kind == Syntax::Kind::Function, "the module has no method forward; wrap it in one that calls the method that you want");
+  require(forward && forward->kind == Syntax::Kind::Function,
+          "the module has no method forward; wrap it in one that calls the method that you want");
   const Arguments inputs = add_inputs(import, archive, *forward);
 
   std::vector<Saved> saved = attributes_under(import.heap, root);

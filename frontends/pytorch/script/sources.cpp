@@ -13,9 +13,11 @@ const Syntax* Sources::find(const std::string& name) {
   if (archive_->has(file) && !files_.contains(file)) {
     const ZipEntry& entry = (*archive_)[file];
     require(entry.size <= longest_file, "{} has more than {} of code", quote(file), human_bytes(longest_file));
-    for (const Syntax& definition : (files_[file] = at(printable(file), [&] { return parse_source(entry.content()); })).parts) {
+    for (const Syntax& definition :
+         (files_[file] = at(printable(file), [&] { return parse_source(entry.content()); })).parts) {
       const std::string whole = module + "." + definition.text;
-      if (definition.kind == Syntax::Kind::Function || definition.kind == Syntax::Kind::Class) definitions_[whole] = &definition;
+      if (definition.kind == Syntax::Kind::Function || definition.kind == Syntax::Kind::Class)
+        definitions_[whole] = &definition;
       if (definition.kind != Syntax::Kind::Class) continue;
       for (const Syntax& member : definition.parts[0].parts) {
         const bool is_attribute = member.kind == Syntax::Kind::Declare || member.kind == Syntax::Kind::Assign;
@@ -29,7 +31,8 @@ const Syntax* Sources::find(const std::string& name) {
 
 const Syntax* Sources::member(const std::string& class_name, const std::string& name) {
   const std::string key = class_name + ":" + name;
-  return definitions_.contains(key) || (find(class_name) && definitions_.contains(key)) ? definitions_.at(key) : nullptr;
+  return definitions_.contains(key) || (find(class_name) && definitions_.contains(key)) ? definitions_.at(key)
+                                                                                        : nullptr;
 }
 
 }  // namespace graphmill::from_pytorch

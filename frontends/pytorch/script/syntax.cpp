@@ -10,7 +10,7 @@ namespace {
 using Kind = Syntax::Kind;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_in_word(char c) { return is_digit(c) || c == '_' || (c | ' ') - 'a' < 26U || c < 0; }
+bool is_in_word(char c) { return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c & 0x80) != 0; }
 
 Syntax syntax(Kind kind, std::vector<Syntax> parts = {}, std::string text = {}) {
   return {.kind = kind, .text = std::move(text), .parts = std::move(parts)};
@@ -41,15 +41,19 @@ class Parser {
     ~Nesting() { parser.depth_ = outer; }
     void deepen() {
       constexpr int deepest = 200;
-      require(++parser.depth_ <= deepest, "line {}: the code is nested more than {} deep", parser.line_if(parser.depth_ >= deepest), deepest);
+      require(++parser.depth_ <= deepest, "line {}: the code is nested more than {} deep",
+              parser.line_if(parser.depth_ >= deepest), deepest);
     }
     Parser& parser;
     int outer;
   };
 
-  int64_t line_if(bool is_needed) const { return is_needed ? 1 + std::ranges::count(source_.substr(0, source_.size() - rest_.size()), '\n') : 0; }
+  int64_t line_if(bool is_needed) const {
+    return is_needed ? 1 + std::ranges::count(source_.substr(0, source_.size() - rest_.size()), '\n') : 0;
+  }
   [[noreturn]] void fail_expecting(std::string_view wanted) const {
-    fail("line {}: expected {}, not {}", line_if(true), wanted, quote(rest_.substr(0, std::min<std::size_t>(rest_.find('\n'), 30))));
+    fail("line {}: expected {}, not {}", line_if(true), wanted,
+         quote(rest_.substr(0, std::min<std::size_t>(rest_.find('\n'), 30))));
   }
 
   // Characters.
@@ -95,9 +99,11 @@ class Parser {
       std::size_t length = is_escape ? 2 : 1;
       char c = rest_[length - 1];
       if (unsigned code = 0; is_escape && is_digit(c)) {
-        length = std::max<std::size_t>(std::from_chars(digits.data(), digits.data() + digits.size(), code, 8).ptr - rest_.data(), 2);
+        length = std::max<std::size_t>(
+            std::from_chars(digits.data(), digits.data() + digits.size(), code, 8).ptr - rest_.data(), 2);
         c = static_cast<char>(code);
-      } else if (const std::size_t known = std::string_view("abfnrtv").find(c); is_escape && known != std::string_view::npos) {
+      } else if (const std::size_t known = std::string_view("abfnrtv").find(c);
+                 is_escape && known != std::string_view::npos) {
         c = "\a\b\f\n\r\t\v"[known];
       }
       text += c;
@@ -109,7 +115,9 @@ class Parser {
 
   IValue number() {
     std::size_t end = 1;
-    while (end < rest_.size() && (is_in_word(rest_[end]) || rest_[end] == '.' || (rest_[end - 1] == 'e' && contains(std::string_view("+-"), rest_[end])))) ++end;
+    while (end < rest_.size() && (is_in_word(rest_[end]) || rest_[end] == '.' ||
+                                  (rest_[end - 1] == 'e' && contains(std::string_view("+-"), rest_[end]))))
+      ++end;
     const std::optional<int64_t> whole = parse_integer(rest_.substr(0, end));
     const std::optional<double> real = parse_real(rest_.substr(0, end));
     if (!real) fail_expecting("a number");

@@ -36,8 +36,9 @@ Content& Heap::modify(Cell& cell) {
   };
   for (Cell* other : *cell.aliases) {
     if (!is_affected(other)) continue;
-    overwrite(*other) = {.doubt = "reads a value that an earlier in-place op may or may not have changed, depending "
-                                  "on strides or on a branch; clone() the tensor that is written to"};
+    overwrite(*other) = {.doubt =
+                             "reads a value that an earlier in-place op may or may not have changed, depending "
+                             "on strides or on a branch; clone() the tensor that is written to"};
   }
   if (open_.empty()) std::erase_if(*cell.aliases, is_affected);
   return overwrite(cell);

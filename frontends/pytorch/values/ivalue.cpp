@@ -1,6 +1,7 @@
 #include "frontends/pytorch/values/ivalue.h"
 
 #include "ops/coordinates.h"
+#include "support/numbers.h"
 #include "support/text.h"
 
 namespace graphmill::from_pytorch {
@@ -10,10 +11,10 @@ using enum DType;
 
 // The quantised types, 12 to 14, stand for the integers that they are stored in.
 constexpr std::pair<int64_t, DType> numbered_types[]{
-    {0, UInt8},   {1, Int8},          {2, Int16},           {3, Int32},           {4, Int64},
-    {5, Float16}, {6, Float32},       {7, Float64},         {11, Bool},           {12, Int8},
-    {13, UInt8},  {14, Int32},        {15, BFloat16},       {23, Float8E5M2},     {24, Float8E4M3FN},
-    {27, UInt16}, {28, UInt32},       {29, UInt64},         {25, Float8E5M2FNUZ}, {26, Float8E4M3FNUZ},
+    {0, UInt8},   {1, Int8},    {2, Int16},     {3, Int32},           {4, Int64},
+    {5, Float16}, {6, Float32}, {7, Float64},   {11, Bool},           {12, Int8},
+    {13, UInt8},  {14, Int32},  {15, BFloat16}, {23, Float8E5M2},     {24, Float8E4M3FN},
+    {27, UInt16}, {28, UInt32}, {29, UInt64},   {25, Float8E5M2FNUZ}, {26, Float8E4M3FNUZ},
 };
 
 }  // namespace

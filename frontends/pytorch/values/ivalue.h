@@ -101,8 +101,8 @@ struct Cell {
 
   Kind kind = Kind::Variable;
   Content content;
-  std::string type;   // the class of an object, a named tuple or the member of an enum
-  int64_t scope = 0;  // the one in which it was made
+  std::string type;                       // the class of an object, a named tuple or the member of an enum
+  int64_t scope = 0;                      // the one in which it was made
   std::vector<Cell*>* aliases = nullptr;  // all the cells that may be this one at run time
 };
 

@@ -106,7 +106,9 @@ bool Phi::become_list_with(const Phi& other) {
   std::optional<DType> dtype;
   for (const Phi* list : {static_cast<const Phi*>(this), &other}) {
     if (list->cell_kind_ != Cell::Kind::List || list->kind_ == Kind::Doubt) return false;
-    const auto fits = [&](const Phi& part) { return part.type_.dtype() == *(dtype = dtype.value_or(part.type_.dtype())); };
+    const auto fits = [&](const Phi& part) {
+      return part.type_.dtype() == *(dtype = dtype.value_or(part.type_.dtype()));
+    };
     if (list->kind_ == Kind::Runtime && !fits(*list)) return false;
     for (const Phi& item : list->items_) {
       if (item.kind_ != Kind::Tensor || !fits(item)) return false;
@@ -157,7 +159,8 @@ void Phi::assign(Heap& heap, Cell& cell, Exprs::const_iterator& parts) const {
   Content content;
   if (kind_ == Kind::Doubt) content.doubt = text_;
   if (kind_ == Kind::Runtime) content.value = *parts++;
-  if (kind_ == Kind::Items) content.items = map(items_, [&](const Phi& item) { return item.rebuild_value(heap, parts); });
+  if (kind_ == Kind::Items)
+    content.items = map(items_, [&](const Phi& item) { return item.rebuild_value(heap, parts); });
   heap.overwrite(cell) = std::move(content);
   for (Cell* alias : aliases_) heap.may_alias(cell, *alias);
 }

@@ -96,7 +96,13 @@ ZipEntry locate(const Span& archive, const std::string& name, std::string_view r
   const std::uint64_t start = offset + 30 + read_little_endian(local, 26, 2) + read_little_endian(local, 28, 2);
   require(start <= archive.size && packed_size <= archive.size - start, "it is cut short");
   require(method == stored ? size == packed_size : size / best_compression <= packed_size, "it is damaged");
-  return {name, archive.file, archive.start + start, packed_size, size, read_little_endian(record, 16, 4), method != stored};
+  return {name,
+          archive.file,
+          archive.start + start,
+          packed_size,
+          size,
+          read_little_endian(record, 16, 4),
+          method != stored};
 }
 
 std::vector<ZipEntry> entries_of(const Span& archive) {

@@ -17,28 +17,45 @@ Tensor conformed(Tensor tensor, const Type& type) {
   return converted;
 }
 
-}  // namespace
-
-Tensors match_inputs(const Program& program, const std::vector<NamedTensor>& given) {
+/// What the data set has for each input, or null.
+std::vector<const Tensor*> find_inputs(const Program& program, const std::vector<NamedTensor>& given) {
   const Values inputs = program.inputs();
   // Core ML renames what is not an identifier, but a name as it stands comes first.
   std::map<std::string, const Tensor*> by_name;
   for (const NamedTensor& item : given) by_name.emplace(item.name, &item.tensor);
   for (const NamedTensor& item : given) by_name.emplace(to_identifier(item.name, "var_"), &item.tensor);
   const auto is_anonymous = [](const NamedTensor& item) { return item.name.empty() || item.name.starts_with("arr_"); };
-  const bool by_position =
-      given.size() == inputs.size() && (given.size() == 1 || std::ranges::all_of(given, is_anonymous));
+  const bool skips_states = given.size() + program.ports.states.size() == inputs.size();
+  const bool by_position = (given.size() == inputs.size() || skips_states) &&
+                           (given.size() == 1 || std::ranges::all_of(given, is_anonymous));
+  auto next = given.begin();
+  return map(inputs, [&](const Value* input) -> const Tensor* {
+    if (!by_position) return by_name[input->name];
+    return skips_states && program.ports.state_read_by(input->name) ? nullptr : &next++->tensor;
+  });
+}
 
+}  // namespace
+
+Tensors match_inputs(const Program& program, const std::vector<NamedTensor>& given) {
+  const std::vector<const Tensor*> found = find_inputs(program, given);
   Tensors tensors;
-  for (const Value* input : inputs) {
-    if (!by_position && !by_name.contains(input->name)) {
+  for (const Value* input : program.inputs()) {
+    if (const Tensor* tensor = found[tensors.size()]) {
+      tensors.push_back(at("input " + quote(input->name), [&] { return conformed(*tensor, input->type()); }));
+    } else if (program.ports.state_read_by(input->name) && input->type().is_fixed()) {
+      tensors.emplace_back(input->dtype(), fixed(input->shape()));
+    } else {
       fail("the data has no input {}; it has: {}", quote(input->name),
            fmt::join(map(given, [](const auto& item) { return quote(item.name); }), ", "));
     }
-    const Tensor& tensor = by_position ? given[tensors.size()].tensor : *by_name.at(input->name);
-    tensors.push_back(at("input " + quote(input->name), [&] { return conformed(tensor, input->type()); }));
   }
   return tensors;
+}
+
+bool gives_state(const Program& program, const std::vector<NamedTensor>& given, const State& state) {
+  const Values inputs = program.inputs();
+  return find_inputs(program, given).at(std::ranges::find(inputs, state.input, &Value::name) - inputs.begin());
 }
 
 }  // namespace graphmill

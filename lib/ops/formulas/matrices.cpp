@@ -34,7 +34,8 @@ Expr matrix_inverse(const Expr& x) {
 Expr singular_values(const Expr& x) {
   constexpr int64_t sweeps = 12;  // convergence is quadratic
   Builder& builder = x.builder();
-  const Expr wide = cast_to(x.dim(-2).value() <= x.dim(-1).value() ? x : moved_axis(x, -1, -2), coordinate_type(x.dtype()));
+  const Expr wide =
+      cast_to(x.dim(-2).value() <= x.dim(-1).value() ? x : moved_axis(x, -1, -2), coordinate_type(x.dtype()));
   const int64_t count = wide.dim(-2).value();
   const Expr rows = positions_along(wide, -2);
   const auto dot = [](const Expr& a, const Expr& b) { return reduced(ops::reduce_sum, a * b, {-1}); };
@@ -44,11 +45,14 @@ Expr singular_values(const Expr& x) {
     const Expr a = gathered(state[1], unsqueezed(i, {0}), -2);
     const Expr b = gathered(state[1], unsqueezed(j, {0}), -2);
     const Expr overlap = dot(a, b);
-    const Expr angle = ops::select((i < j) & ops::not_equal(overlap, 0), ops::atan(overlap * 2 / (dot(b, b) - dot(a, a))) / 2, 0);
+    const Expr angle =
+        ops::select((i < j) & ops::not_equal(overlap, 0), ops::atan(overlap * 2 / (dot(b, b) - dot(a, a))) / 2, 0);
     const Expr rest = ops::select(ops::equal(rows, j), ops::sin(angle) * a + ops::cos(angle) * b, state[1]);
-    return Exprs{builder.scalar(1, DType::Bool), ops::select(ops::equal(rows, i), ops::cos(angle) * a - ops::sin(angle) * b, rest)};
+    return Exprs{builder.scalar(1, DType::Bool),
+                 ops::select(ops::equal(rows, i), ops::cos(angle) * a - ops::sin(angle) * b, rest)};
   };
-  const Expr turned = builder.build_all(ops::for_loop, {size_value(builder, Dim(count) * count * sweeps), {}, wide}, {}, {step})[0];
+  const Expr turned =
+      builder.build_all(ops::for_loop, {size_value(builder, Dim(count) * count * sweeps), {}, wide}, {}, {step})[0];
   return cast_to(reduced(ops::reduce_l2_norm, turned, {-1}, false), x.dtype());
 }
 

@@ -1,6 +1,6 @@
 #include "ops/normalisation.h"
 
-#include "frontends/pytorch/ops/reduction.h"
+#include "frontends/pytorch/aten/reduction.h"
 #include "frontends/pytorch/table.h"
 #include "ops/reduction.h"
 
@@ -31,18 +31,21 @@ Exprs batch_normalisation(Node& node) {
   const double epsilon = node.real("eps");
   const Exprs scaling{parameter(node, "weight"), parameter(node, "bias")};
   if (!node.flag("training") && !node.flag("use_input_stats")) {
-    const Expr y = batch_norm(joined({x, parameter(node, "running_mean"), parameter(node, "running_var")}, scaling), {{"epsilon", epsilon}});
+    const Expr y = batch_norm(joined({x, parameter(node, "running_mean"), parameter(node, "running_var")}, scaling),
+                              {{"epsilon", epsilon}});
     const Expr nothing = node.builder().constant(Tensor(x.dtype(), {0}));
     return gives_statistics(node) ? Exprs{y, nothing, nothing} : y;
   }
   // Running statistics that do not move are of no consequence.
-  require(!node.has("running_mean") || node.real("momentum") == 0, "the model was saved in training mode; call model.eval() first");
+  require(!node.has("running_mean") || node.real("momentum") == 0,
+          "the model was saved in training mode; call model.eval() first");
   node.ignore({"running_var"});
   if (node.flag("use_input_stats")) return instance_norm(joined({x}, scaling), {{"epsilon", epsilon}});
   const Exprs own = statistics(x, axes_but(1, x.rank()), epsilon, false);
   const auto by_channel = [&](const Expr& vector) { return along(vector, 1, x.rank()); };
   const Expr y = x.dim(0) == 1 && x.rank() > 2 ? instance_norm(joined({x}, scaling), {{"epsilon", epsilon}})
-                                               : affine((x - by_channel(own[0])) * by_channel(own[1]), by_channel(scaling[0]), by_channel(scaling[1]));
+                                               : affine((x - by_channel(own[0])) * by_channel(own[1]),
+                                                        by_channel(scaling[0]), by_channel(scaling[1]));
   return gives_statistics(node) ? Exprs(joined({y}, own)) : y;
 }
 
@@ -50,7 +53,8 @@ Exprs group_normalisation(Node& node) {
   node.ignore({"N", "C", "HxW"});
   const Expr x = node.self();
   const int64_t groups = node.integer(node.either({"num_groups", "group"}));
-  const Expr y = group_norm({x, parameter(node, "weight"), parameter(node, "bias")}, {{"groups", groups}, {"epsilon", node.real("eps")}});
+  const Expr y = group_norm({x, parameter(node, "weight"), parameter(node, "bias")},
+                            {{"groups", groups}, {"epsilon", node.real("eps")}});
   if (!gives_statistics(node)) return y;
   return joined({y}, statistics(reshaped(x, {x.dim(0), groups, -1}), {2}, node.real("eps"), false));
 }
@@ -58,14 +62,16 @@ Exprs group_normalisation(Node& node) {
 Exprs layer_normalisation(Node& node) {
   const Expr x = node.self();
   const int64_t axis = x.rank() - std::ssize(node.shape("normalized_shape"));
-  const Expr y = layer_norm({x, parameter(node, "weight"), parameter(node, "bias")}, {{"axis", axis}, {"epsilon", node.real("eps")}});
+  const Expr y = layer_norm({x, parameter(node, "weight"), parameter(node, "bias")},
+                            {{"axis", axis}, {"epsilon", node.real("eps")}});
   return gives_statistics(node) ? Exprs(joined({y}, statistics(x, iota(axis, x.rank()), node.real("eps"), true))) : y;
 }
 
 Expr root_mean_square_normalisation(Node& node) {
   const Expr x = node.self();
   const double epsilon = node.real("eps", x.dtype() == DType::Float64 ? 0x1p-52 : 0x1p-23);
-  return rms_norm({x, parameter(node, "weight")}, {{"axis", -std::ssize(node.shape("normalized_shape"))}, {"epsilon", epsilon}});
+  return rms_norm({x, parameter(node, "weight")},
+                  {{"axis", -std::ssize(node.shape("normalized_shape"))}, {"epsilon", epsilon}});
 }
 
 /// Over all axes but `dim`, or over all if that is -1.

@@ -44,7 +44,8 @@ Expr arange(Node& node) {
   const auto [start, end, step] = std::tuple(bound("start", 0), bound("end", 0), bound("step", 1));
   // Whole bounds give a length that follows from the sizes.
   const bool counts = exact == Float64 && !end->constant() && node["end"].number_type() == Int64 &&
-                      start->scalar() == std::floor(start->scalar().value_or(NAN)) && step->scalar() == std::floor(step->scalar().value_or(NAN));
+                      start->scalar() == std::floor(start->scalar().value_or(NAN)) &&
+                      step->scalar() == std::floor(step->scalar().value_or(NAN));
   if (counts) return cast_to(range_1d(cast_to(start, Int64), node.tensor("end"), cast_to(step, Int64)), dtype);
   return cast_to(range_1d(start, end, step), dtype);
 }
@@ -53,7 +54,9 @@ Expr linspace(Node& node) {
   constexpr int64_t old_default = 100;
   const DType dtype = node.dtype(Float32);
   const DType real = dtype == Float32 || !is_float(dtype) ? Float64 : coordinate_type(dtype);
-  const auto end_point = [&](Node::Name name) { return scalar_as(node.tensor(name, is_float(dtype) ? real : dtype), real); };
+  const auto end_point = [&](Node::Name name) {
+    return scalar_as(node.tensor(name, is_float(dtype) ? real : dtype), real);
+  };
   const Expr count = node.has("steps") ? node.tensor("steps") : IValue(old_default).scalar(node.builder());
   const Expr step = (end_point("end") - end_point("start")) / cast_to(maximum(count - 1, 1), real);
   const Expr position = positions_below(count);
@@ -133,7 +136,8 @@ void add_creation_importers(AtenTable& table) {
   table.add("rand rand_like uniform", random(random_uniform));
   table.add("randn randn_like normal", random(random_normal));
   table.add("hann_window", [](Node& node) { return window(node, {0.5, -0.5}); });
-  table.add("hamming_window", [](Node& node) { return window(node, {node.real("alpha", 0.54), -node.real("beta", 0.46)}); });
+  table.add("hamming_window",
+            [](Node& node) { return window(node, {node.real("alpha", 0.54), -node.real("beta", 0.46)}); });
   table.add("blackman_window", [](Node& node) { return window(node, {0.42, -0.5, 0.08}); });
   table.add("triu", triangle(true));
   table.add("tril", triangle(false));

@@ -1,4 +1,4 @@
-#include "frontends/pytorch/ops/views.h"
+#include "frontends/pytorch/aten/views.h"
 #include "frontends/pytorch/table.h"
 #include "frontends/pytorch/values/aliasing.h"
 #include "ops/coordinates.h"
@@ -31,7 +31,8 @@ Importer joining(bool is_stack) {
     std::erase_if(parts, [&](const Expr& part) { return part.shape() == Shape{0} || part.dim(axis) == 0; });
     const Expr result = parts.empty() ? first : concatenated(parts, axis);
     const auto is_dense = [](const IValue& part) { return is_contiguous(part.tensor()) == true; };
-    return std::ranges::all_of(node["tensors"].items(), is_dense) ? Result(new_contiguous(node.heap(), result)) : result;
+    return std::ranges::all_of(node["tensors"].items(), is_dense) ? Result(new_contiguous(node.heap(), result))
+                                                                  : result;
   };
 }
 
@@ -74,7 +75,8 @@ Expr roll(Node& node) {
 Expr shift_frequencies(Node& node) {
   Expr x = node.self();
   const int64_t sign = node.schema().name == "aten::fft_fftshift" ? 1 : -1;
-  for (const int64_t axis : node.has("dim") ? node.ints("dim") : iota(0, x.rank())) x = rolled(x, axis, x.dim(axis) / 2 * sign);
+  for (const int64_t axis : node.has("dim") ? node.ints("dim") : iota(0, x.rank()))
+    x = rolled(x, axis, x.dim(axis) / 2 * sign);
   return x;
 }
 
@@ -85,7 +87,8 @@ Expr rotate(Node& node) {
   Ints perm = iota(0, x.rank());
   std::swap(perm[axes[0]], perm[axes[1]]);
   const int64_t turns = (node.integer("k") % 4 + 4) % 4;
-  return turns % 2 == 0 ? flipped(x, turns == 0 ? Ints() : axes) : transposed(flipped(x, {axes[turns == 1 ? 1 : 0]}), perm);
+  return turns % 2 == 0 ? flipped(x, turns == 0 ? Ints() : axes)
+                        : transposed(flipped(x, {axes[turns == 1 ? 1 : 0]}), perm);
 }
 
 Expr repeat(Node& node) {
@@ -109,7 +112,8 @@ Expr repeat_interleave(Node& node) {
   const int64_t axis = node.integer("dim", 0);
   const Expr counts = node.tensor("repeats");
   node.ignore({"output_size"});
-  if (product(counts.shape()) == 1 && node.size("repeats").is_global() && std::ranges::all_of(x.shape(), &Dim::is_global))
+  if (product(counts.shape()) == 1 && node.size("repeats").is_global() &&
+      std::ranges::all_of(x.shape(), &Dim::is_global))
     return repeated(x, axis, node.size("repeats"));
   const Expr each = broadcast_to(flattened(counts), unsqueezed(gathered(shape(x), axis, 0), {0}));
   return gathered(x, repeated_positions(node, each), axis);
@@ -126,7 +130,8 @@ Expr pad_with(Node& node, Node::Name amounts, std::string_view mode) {
   const Ints order = map(iota(0, count), [&](int64_t i) { return count - 2 - i / 2 * 2 + i % 2; });
   const Expr all = concatenated({node.builder().ints(Ints(2 * x.rank() - count, 0)), gathered(given, order, 0)}, 0);
   if (mode == "constant") return pad(x, all, value && value->scalar() != 0 ? value : Expr());
-  const bool crops = std::ranges::any_of(all->elements(), [](const Dim& amount) { return amount.bounds().min < 0 && amount.is_global(); });
+  const bool crops = std::ranges::any_of(
+      all->elements(), [](const Dim& amount) { return amount.bounds().min < 0 && amount.is_global(); });
   if (mode == "circular" || !crops) return pad({x, all}, {{"mode", mode == "circular" ? "wrap" : mode}});
   // A reflection may read what the other side crops.
   return pad(pad({x, maximum(all, 0)}, {{"mode", mode}}), minimum(all, 0));
@@ -177,8 +182,10 @@ void add_joining_importers(AtenTable& table) {
   table.add("pad", [](Node& node) { return pad_with(node, "pad", node.text("mode")); });
   table.add("constant_pad_nd", [](Node& node) { return pad_with(node, "pad", "constant"); });
   table.add("_pad_circular", [](Node& node) { return pad_with(node, "pad", "circular"); });
-  table.add("reflection_pad1d reflection_pad2d reflection_pad3d", [](Node& node) { return pad_with(node, "padding", "reflect"); });
-  table.add("replication_pad1d replication_pad2d replication_pad3d", [](Node& node) { return pad_with(node, "padding", "replicate"); });
+  table.add("reflection_pad1d reflection_pad2d reflection_pad3d",
+            [](Node& node) { return pad_with(node, "padding", "reflect"); });
+  table.add("replication_pad1d replication_pad2d replication_pad3d",
+            [](Node& node) { return pad_with(node, "padding", "replicate"); });
 
   table.add("diag", diag);
   table.add("diag_embed", [](Node& node) {
@@ -187,7 +194,8 @@ void add_joining_importers(AtenTable& table) {
   table.add("slice_scatter", [](Node& node) { return scattered_into(node, slice_view(node)); });
   table.add("select_scatter", [](Node& node) { return scattered_into(node, select_view(node)); });
   table.add("diagonal_scatter", [](Node& node) {
-    return scattered_into(node, diagonal_view(node.self().rank(), node.integer("offset"), node.integer("dim1"), node.integer("dim2")));
+    return scattered_into(
+        node, diagonal_view(node.self().rank(), node.integer("offset"), node.integer("dim1"), node.integer("dim2")));
   });
 }
 

@@ -48,7 +48,7 @@ IValue are_all_equal(Node& node) {
 }  // namespace
 
 void add_property_importers(AtenTable& table) {
-  table.add("size sym_size prim::shape", size);
+  table.add("size sym_size", size);
   table.add("len", [](Node& node) { return node.size_along(node["self"].tensor(), 0); });
   table.add("numel sym_numel", element_total);
   table.add("dim", [](Node& node) { return IValue(type_of(node).rank()); });
@@ -69,7 +69,8 @@ void add_property_importers(AtenTable& table) {
   table.add("is_nonzero", [](Node& node) { return IValue::number(node.tensor("self", DType::Bool)); });
   table.add("_tensor_to_list", [](Node& node) { return to_list(node, node.self()); });
   table.add("equal", are_all_equal);
-  table.add("_assert_async _assert_scalar _assert_tensor_metadata sym_constrain_range sym_constrain_range_for_size", always({}));
+  table.add("_assert_async _assert_scalar _assert_tensor_metadata sym_constrain_range sym_constrain_range_for_size",
+            always({}));
 }
 
 }  // namespace graphmill::from_pytorch

@@ -1,6 +1,6 @@
-#include "frontends/pytorch/ops/reduction.h"
+#include "frontends/pytorch/aten/reduction.h"
 
-#include "frontends/pytorch/ops/views.h"
+#include "frontends/pytorch/aten/views.h"
 #include "frontends/pytorch/table.h"
 #include "ops/coordinates.h"
 #include "ops/formulas/matrices.h"
@@ -28,7 +28,9 @@ Expr over_axes(Node& node, const OpDef& reduction, const Expr& x) {
 }
 
 /// Integers and bools add up in int64.
-Expr summand(Node& node) { return node.tensor("self", node.dtype(is_float(node.self().dtype()) ? node.self().dtype() : Int64)); }
+Expr summand(Node& node) {
+  return node.tensor("self", node.dtype(is_float(node.self().dtype()) ? node.self().dtype() : Int64));
+}
 
 Expr real_operand(Node& node) { return floating(node.tensor("self", node.dtype(node.self().dtype()))); }
 
@@ -37,7 +39,8 @@ Expr without_nan(const Expr& x) { return is_float(x.dtype()) ? select(is_nan(x),
 Importer of_truth(const OpDef& reduction) {
   return [&reduction](Node& node) {
     const bool takes_none = node["dim"].is_sequence() && node.ints("dim").empty();
-    const Expr verdict = over(reduction, node.tensor("self", Bool), takes_none ? Ints() : axes_of(node), node.flag("keepdim"));
+    const Expr verdict =
+        over(reduction, node.tensor("self", Bool), takes_none ? Ints() : axes_of(node), node.flag("keepdim"));
     return cast_to(verdict, node.self().dtype() == UInt8 ? UInt8 : Bool);
   };
 }
@@ -51,7 +54,9 @@ Expr position_of(Node& node, const OpDef& extreme) {
 
 Importer extreme(const OpDef& of_two, const OpDef& of_bools, const OpDef& value, const OpDef& position) {
   return [&](Node& node) -> Result {
-    if (node.has("other")) return node.builder().build(node.common_type({"self", "other"}) == Bool ? of_bools : of_two, node.promoted({"self", "other"}));
+    if (node.has("other"))
+      return node.builder().build(node.common_type({"self", "other"}) == Bool ? of_bools : of_two,
+                                  node.promoted({"self", "other"}));
     const Expr values = over_axes(node, value, node.self());
     return node.has("dim") ? Exprs{values, position_of(node, position)} : values;
   };
@@ -158,15 +163,19 @@ void add_reduction_importers(AtenTable& table) {
     const Expr x = real_operand(node);
     return over_axes(node, reduce_sum, without_nan(x)) / over_axes(node, reduce_sum, cast_to(~is_nan(x), x.dtype()));
   });
-  table.add("logsumexp special_logsumexp", [](Node& node) { return over_axes(node, reduce_log_sum_exp, real_operand(node)); });
-  table.add("count_nonzero", [](Node& node) { return over_axes(node, reduce_sum, cast_to(node.tensor("self", Bool), Int64)); });
+  table.add("logsumexp special_logsumexp",
+            [](Node& node) { return over_axes(node, reduce_log_sum_exp, real_operand(node)); });
+  table.add("count_nonzero",
+            [](Node& node) { return over_axes(node, reduce_sum, cast_to(node.tensor("self", Bool), Int64)); });
   table.add("trace", [](Node& node) { return reduce_sum(diagonal_view(2, 0, 0, 1).take(summand(node))); });
   table.add("all", of_truth(reduce_min));
   table.add("any", of_truth(reduce_max));
 
   table.add("amax", [](Node& node) { return over_axes(node, reduce_max, node.self()); });
   table.add("amin", [](Node& node) { return over_axes(node, reduce_min, node.self()); });
-  table.add("aminmax", [](Node& node) { return Exprs{over_axes(node, reduce_min, node.self()), over_axes(node, reduce_max, node.self())}; });
+  table.add("aminmax", [](Node& node) {
+    return Exprs{over_axes(node, reduce_min, node.self()), over_axes(node, reduce_max, node.self())};
+  });
   table.add("argmax", [](Node& node) { return position_of(node, reduce_argmax); });
   table.add("argmin", [](Node& node) { return position_of(node, reduce_argmin); });
   table.add("max", extreme(maximum, logical_or, reduce_max, reduce_argmax));

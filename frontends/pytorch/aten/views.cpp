@@ -1,4 +1,4 @@
-#include "frontends/pytorch/ops/views.h"
+#include "frontends/pytorch/aten/views.h"
 
 #include "frontends/pytorch/table.h"
 #include "frontends/pytorch/values/aliasing.h"
@@ -22,7 +22,8 @@ TensorImpl& reshape_view(Node& node, TensorImpl& base, const Take& take, bool ma
   const auto [is_view, strides] = view_as(base, value.shape());
   if (may_copy && !is_view) return new_view_or_copy(node.heap(), base, value);
   const auto put = [](const Expr& whole, const Expr& part) { return reshaped_like(part, whole); };
-  TensorImpl& result = may_copy && !*is_view ? new_contiguous(node.heap(), value) : new_view(node.heap(), base, {take, put}, value);
+  TensorImpl& result =
+      may_copy && !*is_view ? new_contiguous(node.heap(), value) : new_view(node.heap(), base, {take, put}, value);
   result.grid = base.grid;
   if (is_view == true) result.strides = strides;
   return result;
@@ -34,7 +35,8 @@ Importer reshaping(bool may_copy) {
       const Expr bits = ops::bitcast({node.self()}, {{"dtype", node.dtype(DType::Float32)}});
       return new_view_or_copy(node.heap(), self_of(node), bits);
     }
-    const Expr sizes = node.has("other") ? ops::shape(node.tensor("other")) : node.sizes(node.either({"size", "shape"}));
+    const Expr sizes =
+        node.has("other") ? ops::shape(node.tensor("other")) : node.sizes(node.either({"size", "shape"}));
     return reshape_view(node, self_of(node), [sizes](const Expr& x) { return reshaped_to(x, sizes); }, may_copy);
   };
 }
@@ -86,9 +88,10 @@ TensorImpl& permuted(Node& node, const Ints& given) {
   TensorImpl& base = self_of(node);
   const Ints perm = normal_axes(given, base.type.rank());
   require(std::ssize(perm) == base.type.rank(), "the order {} does not fit {}", given, base.type);
-  TensorImpl& result = new_view(node.heap(), base,
-                                {[perm](const Expr& x) { return transposed(x, perm); },
-                                 [perm](const Expr&, const Expr& part) { return transposed(part, ops::inverse_permutation(perm)); }});
+  TensorImpl& result =
+      new_view(node.heap(), base,
+               {[perm](const Expr& x) { return transposed(x, perm); },
+                [perm](const Expr&, const Expr& part) { return transposed(part, ops::inverse_permutation(perm)); }});
   if (base.strides) result.strides = picked(*base.strides, perm);
   return result;
 }
@@ -106,10 +109,10 @@ TensorImpl& move_axes(Node& node) {
   require(from.size() == to.size(), "moves {} axes to {} places", from.size(), to.size());
   int64_t next = 0;
   return permuted(node, map(iota(0, rank), [&](int64_t place) {
-    if (contains(to, place)) return from[std::ranges::find(to, place) - to.begin()];
-    while (contains(from, next)) ++next;
-    return next++;
-  }));
+                    if (contains(to, place)) return from[std::ranges::find(to, place) - to.begin()];
+                    while (contains(from, next)) ++next;
+                    return next++;
+                  }));
 }
 
 // Views of a part.
@@ -117,7 +120,8 @@ TensorImpl& move_axes(Node& node) {
 /// `begin` and `end` are int64 vectors of one element.
 View range_view(int64_t axis, const Expr& begin, const Expr& end, int64_t step = 1) {
   const auto along = [=](const Expr& x, int64_t sliced_axis) {
-    const bool is_whole = begin->scalar() == 0 && step == 1 && surely_at_most(min(x.dim(sliced_axis), largest_dim), end->elements()[0]);
+    const bool is_whole =
+        begin->scalar() == 0 && step == 1 && surely_at_most(min(x.dim(sliced_axis), largest_dim), end->elements()[0]);
     return is_whole ? x : ops::slice_by_index(x, begin, end, Ints{sliced_axis}, step == 1 ? Operand() : Ints{step});
   };
   const auto put = [=](const Expr& whole, const Expr& part) {
@@ -174,7 +178,8 @@ IValue parts_of(Node& node, int64_t axis, const Expr& sizes) {
 
 /// `count` parts of `size`, but for the last, which has the rest.
 IValue equal_parts(Node& node, const Dim& count, const Expr& size) {
-  if (!count.is_constant()) throw NotKnown("the number of parts depends on a flexible size", "fix it with --dim or --input");
+  if (!count.is_constant())
+    throw NotKnown("the number of parts depends on a flexible size", "fix it with --dim or --input");
   node.heap().spend(count.value());
   const Expr total = unsqueezed(node.expr(node.size_along(self_of(node), node.axis())), {0});
   Exprs sizes(std::max<int64_t>(count.value(), 1) - 1, size);
@@ -188,14 +193,19 @@ IValue split(Node& node) {
   const Dim total = self_of(node).type.dim(node.axis());
   const Dim size = node.size(name);
   require(size != 0 || total == 0, "the size of the parts is 0");
-  return equal_parts(node, total == 0 ? 1 : total / size * size == total ? total / size : ceil_div(total, size), node.sizes(name));
+  return equal_parts(node,
+                     total == 0                     ? 1
+                     : total / size * size == total ? total / size
+                                                    : ceil_div(total, size),
+                     node.sizes(name));
 }
 
 IValue chunk(Node& node) {
   const int64_t most = node.integer("chunks");
   require(most > 0 && most <= largest_dim, "cannot make {} chunks", most);
   const Dim total = self_of(node).type.dim(node.axis());
-  const Expr size = ops::floor_div(unsqueezed(node.expr(node.size_along(self_of(node), node.axis())), {0}) + (most - 1), most);
+  const Expr size =
+      ops::floor_div(unsqueezed(node.expr(node.size_along(self_of(node), node.axis())), {0}) + (most - 1), most);
   return equal_parts(node, total.is_constant() && total != 0 ? ceil_div(total, ceil_div(total, most)) : most, size);
 }
 
@@ -222,7 +232,8 @@ IValue tensor_split(Node& node) {
 IValue unbind(Node& node) {
   const int64_t axis = node.axis();
   const Dim count = self_of(node).type.dim(axis);
-  if (!count.is_constant()) throw NotKnown("the number of parts depends on a flexible size", "fix it with --dim or --input");
+  if (!count.is_constant())
+    throw NotKnown("the number of parts depends on a flexible size", "fix it with --dim or --input");
   node.heap().spend(8 * count.value());
   const Exprs values = count == 0 ? Exprs() : chunks(node.self(), axis, count.value());
   return node.heap().list(map(iota(0, count.value()), [&](int64_t i) -> IValue {
@@ -234,26 +245,30 @@ IValue unbind(Node& node) {
 
 TensorImpl& expanded_view(Node& node, TensorImpl& base, const Expr& sizes) {
   return new_view(node.heap(), base, {[sizes](const Expr& x) {
-    return broadcast(x.shape(), sizes->elements()) == x.shape() ? x : ops::broadcast_to(x, sizes);
-  }});
+                    return broadcast(x.shape(), sizes->elements()) == x.shape() ? x : ops::broadcast_to(x, sizes);
+                  }});
 }
 
 TensorImpl& expand(Node& node) {
   if (node.has("other")) return expanded_view(node, self_of(node), ops::shape(node.tensor("other")));
   const Shape wanted = node.shape("size");
-  const Shape own = joined(Shape(std::max<int64_t>(std::ssize(wanted) - self_of(node).type.rank(), 0), 1), self_of(node).type.shape());
+  const Shape own = joined(Shape(std::max<int64_t>(std::ssize(wanted) - self_of(node).type.rank(), 0), 1),
+                           self_of(node).type.shape());
   // An axis that keeps its size needs none at run time.
   const auto size = [&](int64_t i) {
     const bool stays = wanted[i] == -1 || wanted[i] == own[i];
     return stays ? node.builder().ints({1}) : sliced(node.sizes("size"), 0, i, i + 1);
   };
-  return expanded_view(node, self_of(node), wanted.empty() ? node.builder().ints({}) : concatenated(map(iota(0, std::ssize(wanted)), size), 0));
+  return expanded_view(
+      node, self_of(node),
+      wanted.empty() ? node.builder().ints({}) : concatenated(map(iota(0, std::ssize(wanted)), size), 0));
 }
 
 IValue broadcast_views(Node& node, const IValues& tensors) {
   require(!tensors.empty(), "needs a tensor");
   const Expr sizes = ops::shape(broadcast_together(map(tensors, [&](const IValue& x) { return node.expr(x); }))[0]);
-  return node.heap().list(map(tensors, [&](const IValue& x) -> IValue { return expanded_view(node, x.tensor(), sizes); }));
+  return node.heap().list(
+      map(tensors, [&](const IValue& x) -> IValue { return expanded_view(node, x.tensor(), sizes); }));
 }
 
 IValue meshgrid(Node& node) {
@@ -263,7 +278,8 @@ IValue meshgrid(Node& node) {
   for (const int64_t i : iota(0, rank)) {
     Ints others = iota(0, rank);
     std::erase(others, is_xy && i < 2 ? 1 - i : i);
-    lines[i] = reshape_view(node, lines[i].tensor(), [others](const Expr& x) { return unsqueezed(flattened(x), others); });
+    lines[i] =
+        reshape_view(node, lines[i].tensor(), [others](const Expr& x) { return unsqueezed(flattened(x), others); });
   }
   return broadcast_views(node, lines);
 }
@@ -273,10 +289,11 @@ TensorImpl& unfold(Node& node) {
   const auto [size, step] = std::pair(node.size("size"), node.integer("step"));
   require(step > 0, "the step is {}", step);
   return new_view(node.heap(), self_of(node), {[=](const Expr& x) {
-    if (x.rank() == 0) return sliced(flattened(x), 0, 0, size);
-    const Expr starts = positions(x.builder(), (x.dim(axis) - size) / step + 1) * step;
-    return moved_axis(gathered(x, unsqueezed(starts, {1}) + positions(x.builder(), size), axis), axis + 1, -1);
-  }});
+                    if (x.rank() == 0) return sliced(flattened(x), 0, 0, size);
+                    const Expr starts = positions(x.builder(), (x.dim(axis) - size) / step + 1) * step;
+                    return moved_axis(gathered(x, unsqueezed(starts, {1}) + positions(x.builder(), size), axis),
+                                      axis + 1, -1);
+                  }});
 }
 
 TensorImpl& as_strided(Node& node) {
@@ -291,7 +308,8 @@ TensorImpl& as_strided(Node& node) {
   Expr places = size_value(builder, node.has("storage_offset") ? node.size("storage_offset") : 0);
   for (std::size_t i = 0; i < sizes.size(); ++i)
     places = unsqueezed(places, {-1}) + positions(builder, sizes[i]) * size_value(builder, strides[i]);
-  TensorImpl& result = new_view(node.heap(), *root, {[places](const Expr& x) { return gathered(flattened(x), places, 0); }});
+  TensorImpl& result =
+      new_view(node.heap(), *root, {[places](const Expr& x) { return gathered(flattened(x), places, 0); }});
   result.strides = strides;
   return result;
 }
@@ -327,13 +345,17 @@ Result to(Node& node) {
 Result dropout(Node& node) {
   require(!node.flag("train") || node.real("p") == 0, "the model was saved in training mode; call model.eval() first");
   node.ignore({"p"});
-  return node.schema().name == "aten::native_dropout" ? Result(Exprs{node.self(), full_like(node.self(), 1, DType::Bool)}) : self_of(node);
+  return node.schema().name == "aten::native_dropout"
+             ? Result(Exprs{node.self(), full_like(node.self(), 1, DType::Bool)})
+             : self_of(node);
 }
 
 }  // namespace
 
 View slice_view(Node& node) {
-  const auto bound = [&](Node::Name name, int64_t open) { return node.has(name) ? node.sizes(name) : node.builder().ints({open}); };
+  const auto bound = [&](Node::Name name, int64_t open) {
+    return node.has(name) ? node.sizes(name) : node.builder().ints({open});
+  };
   require(node.integer("step") > 0, "the step must be positive");
   return range_view(node.axis(), bound("start", 0), bound("end", to_the_end), node.integer("step"));
 }
@@ -366,22 +388,26 @@ void add_view_importers(AtenTable& table) {
   table.add("unflatten", unflatten);
   table.add("squeeze", squeeze);
   table.add("unsqueeze", [](Node& node) -> Result {
-    return reshape_view(node, self_of(node), [axis = node.integer("dim")](const Expr& x) { return unsqueezed(x, {axis}); });
+    return reshape_view(node, self_of(node),
+                        [axis = node.integer("dim")](const Expr& x) { return unsqueezed(x, {axis}); });
   });
   table.add("atleast_1d", at_least(1));
   table.add("atleast_2d", at_least(2));
   table.add("atleast_3d", at_least(3));
 
   table.add("permute", [](Node& node) -> Result { return permuted(node, node.ints("dims")); });
-  table.add("transpose swapdims", [](Node& node) -> Result { return swapped(node, node.integer("dim0"), node.integer("dim1")); });
-  table.add("swapaxes", [](Node& node) -> Result { return swapped(node, node.integer("axis0"), node.integer("axis1")); });
+  table.add("transpose swapdims",
+            [](Node& node) -> Result { return swapped(node, node.integer("dim0"), node.integer("dim1")); });
+  table.add("swapaxes",
+            [](Node& node) -> Result { return swapped(node, node.integer("axis0"), node.integer("axis1")); });
   table.add("t mT mH adjoint", [](Node& node) -> Result { return swapped(node, -2, -1); });
   table.add("numpy_T", [](Node& node) -> Result {
     return permuted(node, map(iota(0, self_of(node).type.rank()), [](int64_t axis) { return -1 - axis; }));
   });
   table.add("movedim moveaxis", move_axes);
 
-  table.add("slice", [](Node& node) -> Result { return range_of(node, slice_view(node), node.axis(), node.integer("step")); });
+  table.add("slice",
+            [](Node& node) -> Result { return range_of(node, slice_view(node), node.axis(), node.integer("step")); });
   table.add("select", [](Node& node) -> Result { return index_of(node, select_view(node), node.axis()); });
   table.add("narrow", narrow);
   table.add("split split_with_sizes unsafe_split unsafe_split_with_sizes", split);
@@ -389,7 +415,8 @@ void add_view_importers(AtenTable& table) {
   table.add("tensor_split", tensor_split);
   table.add("unbind", unbind);
   table.add("diagonal linalg_diagonal", [](Node& node) -> Result {
-    const View view = diagonal_view(self_of(node).type.rank(), node.integer("offset"), node.integer("dim1"), node.integer("dim2"));
+    const View view =
+        diagonal_view(self_of(node).type.rank(), node.integer("offset"), node.integer("dim1"), node.integer("dim2"));
     return new_view(node.heap(), self_of(node), view);
   });
 

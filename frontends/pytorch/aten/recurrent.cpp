@@ -1,7 +1,7 @@
 #include "ops/recurrent.h"
 
-#include "frontends/pytorch/ops/linear.h"
-#include "frontends/pytorch/ops/quantised.h"
+#include "frontends/pytorch/aten/linear.h"
+#include "frontends/pytorch/aten/quantised.h"
 #include "frontends/pytorch/table.h"
 #include "ops/activation.h"
 #include "ops/formulas/gates.h"
@@ -25,17 +25,20 @@ std::vector<Direction> directions_of(Node& node, int64_t count) {
   const int64_t each = node.flag("has_biases") ? 4 : 2;
   if (!given.empty() && !given[0].if_tensor()) {
     node.ignore({"dtype", "use_dynamic"});
-    node.import().warn("a quantised recurrent layer is computed without rounding its input and state to 8 bits, so "
-                       "results differ a little from PyTorch's");
+    node.import().warn(
+        "a quantised recurrent layer is computed without rounding its input and state to 8 bits, so "
+        "results differ a little from PyTorch's");
     require(std::ssize(given) == count, "has weights for {} layers, not {}", given.size(), count);
     return map(given, [&](const IValue& cell) {
       const IValues& packed = packed_state(cell).at(4).items();
       const IValues& input = packed_state(packed.at(0));
       const IValues& hidden = packed_state(packed.at(1));
-      return Direction{node.expr(input.at(0)), node.expr(hidden.at(0)), node.expr(input.at(1)), node.expr(hidden.at(1))};
+      return Direction{node.expr(input.at(0)), node.expr(hidden.at(0)), node.expr(input.at(1)),
+                       node.expr(hidden.at(1))};
     });
   }
-  require(std::ssize(given) == count * each, "an LSTM with proj_size is not supported; export after run_decompositions()");
+  require(std::ssize(given) == count * each,
+          "an LSTM with proj_size is not supported; export after run_decompositions()");
   const Exprs weights = node.tensors("params");
   return map(iota(0, count), [&](int64_t i) {
     const Exprs own = joined(sublist<Expr>(weights, i * each, (i + 1) * each), {Expr(), Expr()});
@@ -47,15 +50,18 @@ std::vector<Direction> directions_of(Node& node, int64_t count) {
 Exprs layer_operands(const OpDef& def, const Expr& x, const std::vector<Direction>& directions) {
   const Ints order = formulas::gate_permutation(def, "weight_ih", formulas::pytorch_gates, formulas::core_gates);
   const auto both = [&](Expr Direction::* weight) {
-    return stacked(map(directions, [&](const Direction& each) { return formulas::reordered_gates(each.*weight, order); }), 0);
+    return stacked(
+        map(directions, [&](const Direction& each) { return formulas::reordered_gates(each.*weight, order); }), 0);
   };
-  const Expr bias = directions[0].bias_ih ? concatenated({both(&Direction::bias_ih), both(&Direction::bias_hh)}, 1) : Expr();
+  const Expr bias =
+      directions[0].bias_ih ? concatenated({both(&Direction::bias_ih), both(&Direction::bias_hh)}, 1) : Expr();
   return {x, both(&Direction::weight_ih), both(&Direction::weight_hh), bias};
 }
 
 Importer recurrent(const OpDef& def, const char* activation = nullptr) {
   return [&def, activation](Node& node) {
-    require(!node.flag("train") || node.real("dropout") == 0, "the model was saved in training mode; call model.eval() first");
+    require(!node.flag("train") || node.real("dropout") == 0,
+            "the model was saved in training mode; call model.eval() first");
     require(!node.has("batch_sizes"), "packed sequences are not supported; pass a padded batch");
     node.ignore({"dropout"});
     const int64_t width = node.flag("bidirectional") ? 2 : 1;
@@ -70,7 +76,8 @@ Importer recurrent(const OpDef& def, const char* activation = nullptr) {
     std::vector<Exprs> ends(starts.size());
     Expr x = node.flag("batch_first") ? moved_axis(node.self(), 0, 1) : node.self();
     for (const int64_t layer : iota(0, layers)) {
-      Exprs operands = joined(layer_operands(def, x, sublist(directions, layer * width, (layer + 1) * width)), {Expr()});
+      Exprs operands =
+          joined(layer_operands(def, x, sublist(directions, layer * width, (layer + 1) * width)), {Expr()});
       for (const Expr& start : starts) {
         const bool is_zero = start.made_by(fill) ? start.made_by(fill)->operand("value")->scalar() == 0
                                                  : start->constant() && start->constant()->uniform_value() == 0;
@@ -80,7 +87,8 @@ Importer recurrent(const OpDef& def, const char* activation = nullptr) {
       x = width == 1 ? squeezed(results[0], {1}) : flattened(transposed(results[0], {0, 2, 1, 3}), 2);
       for (std::size_t i = 0; i < ends.size(); ++i) ends[i].push_back(results.at(i + 1));
     }
-    return Exprs(joined({node.flag("batch_first") ? moved_axis(x, 0, 1) : x}, map(ends, [](const Exprs& parts) { return concatenated(parts, 0); })));
+    return Exprs(joined({node.flag("batch_first") ? moved_axis(x, 0, 1) : x},
+                        map(ends, [](const Exprs& parts) { return concatenated(parts, 0); })));
   };
 }
 

@@ -1,6 +1,6 @@
 #include "ops/indexing.h"
 
-#include "frontends/pytorch/ops/views.h"
+#include "frontends/pytorch/aten/views.h"
 #include "frontends/pytorch/table.h"
 #include "frontends/pytorch/values/aliasing.h"
 #include "ops/coordinates.h"
@@ -83,11 +83,13 @@ Expr index_put(Node& node) {
   values = broadcast_with(squeezed(values, iota(0, values.rank() - old.rank())), old);
   const Operands operands{transposed(x, subscript.order()), subscript.coordinates(),
                           transposed(values, inverse_permutation(subscript.result_order(old.rank())))};
-  return transposed(scatter_nd(operands, {{"mode", accumulates ? "add" : "update"}}), inverse_permutation(subscript.order()));
+  return transposed(scatter_nd(operands, {{"mode", accumulates ? "add" : "update"}}),
+                    inverse_permutation(subscript.order()));
 }
 
 /// For ops that take a scalar as a vector of one element.
-Importer on_vectors(const std::function<Expr(Node&, const Expr& x, const Expr& index)>& formula, Node::Name like = "self") {
+Importer on_vectors(const std::function<Expr(Node&, const Expr& x, const Expr& index)>& formula,
+                    Node::Name like = "self") {
   return [=](Node& node) {
     const Expr result = formula(node, at_least_vector(node.self()), at_least_vector(node.tensor("index")));
     return node.tensor(like).rank() == 0 ? reshaped(result, {}) : result;
@@ -98,8 +100,9 @@ Importer on_vectors(const std::function<Expr(Node&, const Expr& x, const Expr& i
 using Scatter = std::function<Expr(const Expr& x, const Expr& values, std::string_view mode)>;
 
 Expr reduced_into(Node& node, const Expr& x, const Expr& values, std::string_view usual, const Scatter& scatter) {
-  static const std::map<std::string_view, std::string_view> modes{
-      {"add", "add"}, {"sum", "add"}, {"mean", "add"}, {"multiply", "mul"}, {"prod", "mul"}, {"amax", "max"}, {"amin", "min"}};
+  static const std::map<std::string_view, std::string_view> modes{{"add", "add"},      {"sum", "add"},  {"mean", "add"},
+                                                                  {"multiply", "mul"}, {"prod", "mul"}, {"amax", "max"},
+                                                                  {"amin", "min"}};
   const std::string reduce = node.text("reduce");
   if (reduce.empty()) return scatter(x, values, usual);
   require(modes.contains(reduce), "the reduction is unknown");
@@ -118,9 +121,10 @@ Importer scattering(std::string_view usual) {
     Expr values = node.tensor(node.either({"src", "value"}), x.dtype());
     // The source may be larger than the index.
     for (const int64_t axis : iota(0, values.rank())) values = sliced(values, axis, 0, index.dim(axis));
-    return reduced_into(node, x, broadcast_with(values, index), usual, [&](const Expr& into, const Expr& updates, std::string_view mode) {
-      return scatter_along_axis({into, index, updates}, {{"axis", node.axis()}, {"mode", mode}});
-    });
+    return reduced_into(node, x, broadcast_with(values, index), usual,
+                        [&](const Expr& into, const Expr& updates, std::string_view mode) {
+                          return scatter_along_axis({into, index, updates}, {{"axis", node.axis()}, {"mode", mode}});
+                        });
   });
 }
 
@@ -140,7 +144,8 @@ Expr take_along(Node& node) {
   const Expr index = node.tensor("indices");
   if (!node.has("dim")) return gathered(flattened(x), flattened(index), 0);
   const auto across = [&](const Expr& tensor) { return reduced(reduce_max, tensor, {node.axis()}); };
-  return gather_along_axis({broadcast_with(x, across(index)), broadcast_with(index, across(x))}, {{"axis", node.axis()}});
+  return gather_along_axis({broadcast_with(x, across(index)), broadcast_with(index, across(x))},
+                           {{"axis", node.axis()}});
 }
 
 Expr masked_select(Node& node) {
@@ -155,7 +160,8 @@ Expr masked_scatter(Node& node) {
 }
 
 Result where(Node& node) {
-  if (!node.has("other")) return node.heap().list(map(coordinates_of(node.self()), [&](const Expr& x) { return node.result(x); }));
+  if (!node.has("other"))
+    return node.heap().list(map(coordinates_of(node.self()), [&](const Expr& x) { return node.result(x); }));
   const Exprs x = node.promoted({"self", "other"});
   return select(node.tensor("condition", Bool), x[0], x[1]);
 }
@@ -172,7 +178,10 @@ Exprs embedding_bag(Node& node) {
   const Expr indices = node.tensor("indices", Int64);
   Expr offsets = node.tensor("offsets", Int64);
   const Expr position = positions_along(indices, 0);
-  Expr is_counted = not_equal(indices, node.integer("padding_idx", -1));
+  // The kernels take -1 for no padding, whereas the op counts from the end.
+  const bool wraps = node.schema().overload == "padding_idx" && node.integer("padding_idx", 0) < 0;
+  const Dim padding = node.integer("padding_idx", -1) + (wraps ? node.tensor("weight").dim(0) : 0);
+  Expr is_counted = not_equal(indices, size_value(node.builder(), padding));
   if (node.flag("include_last_offset")) {
     is_counted = is_counted & (position < gathered(offsets, -1, 0));
     offsets = sliced(offsets, 0, 0, -1);
@@ -181,7 +190,8 @@ Exprs embedding_bag(Node& node) {
   const Expr weights = node.tensor("per_sample_weights");
   const Expr rows = affine(gathered(node.tensor("weight"), indices, 0), along(weights, 0, 2), {});
   const auto collected = [&](const Expr& values, double neutral, std::string_view mode) {
-    const Expr start = fill(concatenated({shape(offsets), sliced(shape(values), 0, 1, 2)}, 0), Tensor::scalar(neutral, rows.dtype()));
+    const Expr start =
+        fill(concatenated({shape(offsets), sliced(shape(values), 0, 1, 2)}, 0), Tensor::scalar(neutral, rows.dtype()));
     return placed(start, 0, bag, select(unsqueezed(is_counted, {1}), values, neutral), mode);
   };
   const int64_t mode = node.integer("mode");
@@ -197,7 +207,8 @@ Expr embedding_renorm(Node& node) {
   const Expr rows = gathered(table, indices, 0);
   const double order = node.real("norm_type");
   const Expr norms = pow(reduced(reduce_sum, pow(abs(rows), order), {1}), 1 / order);
-  return placed(table, 0, indices, select(norms > node.real("max_norm"), rows * (node.real("max_norm") / (norms + 1e-7)), rows));
+  return placed(table, 0, indices,
+                select(norms > node.real("max_norm"), rows * (node.real("max_norm") / (norms + 1e-7)), rows));
 }
 
 }  // namespace
@@ -205,10 +216,12 @@ Expr embedding_renorm(Node& node) {
 void add_indexing_importers(AtenTable& table) {
   table.add("index _unsafe_index", [](Node& node) { return Subscript(node).read(node.self()); });
   table.add("index_put _index_put_impl _unsafe_index_put", index_put);
-  table.add("index_select", on_vectors([](Node& node, const Expr& x, const Expr& index) { return gathered(x, index, node.axis()); }));
-  table.add("gather", on_vectors([](Node& node, const Expr& x, const Expr& index) {
-    return gather_along_axis({x, index}, {{"axis", node.axis()}});
-  }, "index"));
+  table.add("index_select",
+            on_vectors([](Node& node, const Expr& x, const Expr& index) { return gathered(x, index, node.axis()); }));
+  table.add("gather",
+            on_vectors([](Node& node, const Expr& x,
+                          const Expr& index) { return gather_along_axis({x, index}, {{"axis", node.axis()}}); },
+                       "index"));
   table.add("take", [](Node& node) { return gathered(flattened(node.self()), node.tensor("index"), 0); });
   table.add("take_along_dim", take_along);
   table.add("scatter scatter_reduce", scattering("update"));

@@ -61,7 +61,8 @@ Expr safe_softmax(Node& node) {
 }  // namespace
 
 void add_activation_importers(AtenTable& table) {
-  table.add("relu", [](Node& node) { return is_float(node.self().dtype()) ? relu(node.self()) : maximum(node.self(), 0); });
+  table.add("relu",
+            [](Node& node) { return is_float(node.self().dtype()) ? relu(node.self()) : maximum(node.self(), 0); });
   table.add("relu6", [](Node& node) { return hard_tanh(node.self(), 0, 6); });
   table.add("hardtanh", [](Node& node) { return hard_tanh(node.self(), node.real("min_val"), node.real("max_val")); });
   table.add("sigmoid special_expit", direct(sigmoid));
@@ -72,7 +73,8 @@ void add_activation_importers(AtenTable& table) {
   table.add("hardsigmoid", direct(sigmoid_hard, {{"alpha", 1.0 / 6}}));
   table.add("elu", general_elu);
   table.add("celu", [](Node& node) { return celu({node.self()}, {{"alpha", node.real("alpha")}}); });
-  table.add("leaky_relu", [](Node& node) { return leaky_relu({node.self()}, {{"alpha", node.real("negative_slope")}}); });
+  table.add("leaky_relu",
+            [](Node& node) { return leaky_relu({node.self()}, {{"alpha", node.real("negative_slope")}}); });
   table.add("rrelu", [](Node& node) {
     return leaky_relu({node.self()}, {{"alpha", (node.real("lower") + node.real("upper")) / 2}});
   });
@@ -84,11 +86,11 @@ void add_activation_importers(AtenTable& table) {
   table.add("log_sigmoid", [](Node& node) { return -softplus(-node.self()); });
   table.add("log_sigmoid_forward", [](Node& node) { return Exprs{-softplus(-node.self()), Expr()}; });
   table.add("glu", gated_linear_unit);
-  table.add("threshold", [](Node& node) {
-    return select(node.self() <= node.real("threshold"), node.real("value"), node.self());
-  });
+  table.add("threshold",
+            [](Node& node) { return select(node.self() <= node.real("threshold"), node.real("value"), node.self()); });
   table.add("hardshrink", [](Node& node) { return select(abs(node.self()) <= node.real("lambd"), 0, node.self()); });
-  table.add("softshrink", [](Node& node) { return node.self() - clip(node.self(), -node.real("lambd"), node.real("lambd")); });
+  table.add("softshrink",
+            [](Node& node) { return node.self() - clip(node.self(), -node.real("lambd"), node.real("lambd")); });
   table.add("softmax _softmax special_softmax", normalised(softmax));
   table.add("log_softmax _log_softmax special_log_softmax", normalised(log_softmax));
   table.add("_safe_softmax", safe_softmax);

@@ -1,8 +1,10 @@
-#include "frontends/pytorch/ops/window.h"
+#include "frontends/pytorch/aten/window.h"
 #include "frontends/pytorch/table.h"
 #include "ops/coordinates.h"
 #include "ops/formulas/images.h"
 #include "ops/layout.h"
+#include "ops/linear.h"
+#include "ops/reduction.h"
 #include "ops/resize.h"
 #include "ops/sampling.h"
 #include "ops/selection.h"
@@ -22,6 +24,8 @@ struct Upsampling {
     const auto is = [&](std::string_view word) { return name.find(word) != std::string_view::npos; };
     is_nearest = is("nearest");
     is_exact = is("exact");
+    is_cubic = is("cubic");
+    is_antialiased = is("_aa");
     aligns_corners = node.flag("align_corners");
     for (const Node::Name each : {"scales", "scales_d", "scales_h", "scales_w"}) {
       if (node.has(each)) scales.push_back(node.real(each));
@@ -29,15 +33,24 @@ struct Upsampling {
     require(scales.empty() || std::ssize(scales) == count, "needs a scale for each axis, or none");
     if (node.has("output_size")) sizes = broadcast_to(node.sizes("output_size"), Ints{count});
     require(sizes || !scales.empty(), "needs sizes or scales");
-    const char* mapping = aligns_corners ? "align_corners" : !is_nearest ? "half_pixel" : is_exact ? "tf_half_pixel_for_nn" : "asymmetric";
-    attributes = {{"mode", is_nearest ? "nearest" : is("cubic") ? "cubic" : "linear"},
-                  {"coordinate_transformation_mode", mapping}, {"nearest_mode", "floor"}, {"axes", iota(2, 2 + count)}};
-    if (is("_aa")) attributes = joined(attributes, {{"antialias", true}, {"exclude_outside", true}, {"cubic_coeff_a", -0.5}});
+    const char* mapping = aligns_corners ? "align_corners"
+                          : !is_nearest  ? "half_pixel"
+                          : is_exact     ? "tf_half_pixel_for_nn"
+                                         : "asymmetric";
+    attributes = {{"mode", is_nearest    ? "nearest"
+                           : is_cubic ? "cubic"
+                                         : "linear"},
+                  {"coordinate_transformation_mode", mapping},
+                  {"nearest_mode", "floor"},
+                  {"axes", iota(2, 2 + count)}};
+    if (is_antialiased)
+      attributes = joined(attributes, {{"antialias", true}, {"exclude_outside", true}, {"cubic_coeff_a", -0.5}});
   }
 
   /// Rounding decides which element is the nearest, so these are PyTorch's own steps in float32.
   Ints nearest_sources(int64_t axis, int64_t from, int64_t to) const {
-    const float step = scales.empty() ? static_cast<float>(from) / static_cast<float>(to) : static_cast<float>(1 / scales[axis]);
+    const float step =
+        scales.empty() ? static_cast<float>(from) / static_cast<float>(to) : static_cast<float>(1 / scales[axis]);
     return map(iota(0, to), [&](int64_t i) {
       return std::min(truncated((static_cast<float>(i) + (is_exact ? 0.5F : 0)) * step), from - 1);
     });
@@ -48,25 +61,50 @@ struct Upsampling {
     if (is_nearest) {
       for (const int64_t size : to) require(size > 0 && size <= 1 << 24, "cannot resize to {}", to);
       const auto repeats = [&](int64_t axis) {
-        return to[axis] % from[axis] == 0 && nearest_sources(axis, from[axis], to[axis]) == map(iota(0, to[axis]), [&](int64_t i) { return i / (to[axis] / from[axis]); });
+        return to[axis] % from[axis] == 0 &&
+               nearest_sources(axis, from[axis], to[axis]) ==
+                   map(iota(0, to[axis]), [&](int64_t i) { return i / (to[axis] / from[axis]); });
       };
-      if (for_each_axis(repeats)) return resize({x, {}, to}, updated(attributes, {{"coordinate_transformation_mode", "asymmetric"}}));
+      if (for_each_axis(repeats))
+        return resize({x, {}, to}, updated(attributes, {{"coordinate_transformation_mode", "asymmetric"}}));
       for (const int64_t axis : iota(0, count)) x = gathered(x, nearest_sources(axis, from[axis], to[axis]), axis + 2);
       return x;
     }
-    const auto is_ratio = [&](int64_t axis) { return scales[axis] * static_cast<double>(from[axis]) == static_cast<double>(to[axis]); };
+    const auto is_ratio = [&](int64_t axis) {
+      return scales[axis] * static_cast<double>(from[axis]) == static_cast<double>(to[axis]);
+    };
     if (scales.empty() || aligns_corners || for_each_axis(is_ratio)) return resize({x, {}, to}, attributes);
     const Expr y = by_scales(x);
-    require(sublist(y.shape(), 2) == to_shape(to), "the scales {} do not give the sizes {} in float32; interpolate by sizes", scales, to);
+    require(sublist(y.shape(), 2) == to_shape(to),
+            "the scales {} do not give the sizes {} in float32; interpolate by sizes", scales, to);
     return y;
   }
 
   Expr by_scales(const Expr& x) const { return resize({x, Tensor::vector(scales).cast(Float32)}, attributes); }
 
+  /// With antialiasing, aligning the corners changes only the scale, which the IR's resize cannot say.
+  Expr aligned_and_antialiased(Expr x) const {
+    Builder& builder = x.builder();
+    for (const int64_t axis : iota(2, x.rank())) {
+      const Expr from = size_as(builder, x.dim(axis), Float32);
+      const Expr to = sizes ? cast_to(gathered(sizes, axis - 2, 0), Float32) : floor(from * scales[axis - 2]);
+      const Expr step = select(to > 1, (from - 1) / maximum(to - 1, 1), 0);
+      const auto centres = [](const Expr& size) { return cast_to(positions_below(size), Float32) + 0.5; };
+      const Expr distance = (unsqueezed(centres(from), {1}) - centres(to) * step) / maximum(step, 1);
+      const Expr weights = is_cubic ? cubic_weight(distance, -0.5) : maximum(1 - abs(distance), 0);
+      const Expr matrix = cast_to(weights / reduced(reduce_sum, weights, {0}), x.dtype());
+      x = moved_axis(matmul(moved_axis(x, axis, -1), matrix), -1, axis);
+    }
+    return x;
+  }
+
   Expr operator()(const Expr& x) const {
+    if (aligns_corners && is_antialiased) return aligned_and_antialiased(x);
     const Shape plane = sublist(x.shape(), 2);
     if (is_fixed(plane) && !contains(plane, 0) && (!sizes || sizes->constant())) {
-      const auto scaled = [&](int64_t axis) { return truncated(static_cast<double>(plane[axis].value()) * scales[axis]); };
+      const auto scaled = [&](int64_t axis) {
+        return truncated(static_cast<double>(plane[axis].value()) * scales[axis]);
+      };
       return on_fixed_sizes(x, fixed(plane), sizes ? fixed(sizes->elements()) : map(iota(0, count), scaled));
     }
     if (scales.empty() || (sizes && aligns_corners)) return resize({x, {}, sizes}, attributes);
@@ -78,6 +116,8 @@ struct Upsampling {
   Expr sizes;
   bool is_nearest;
   bool is_exact;
+  bool is_cubic;
+  bool is_antialiased;
   bool aligns_corners;
   Attributes attributes;
 };
@@ -86,7 +126,8 @@ struct Upsampling {
 Importer shuffling(const OpDef& def, Node::Name factor) {
   return [&def, factor](Node& node) {
     const Expr x = node.self();
-    const Expr y = def({x.rank() == 3 ? unsqueezed(x, {0}) : flattened(x, 0, -4)}, {{"block_size", node.integer(factor)}});
+    const Expr y =
+        def({x.rank() == 3 ? unsqueezed(x, {0}) : flattened(x, 0, -4)}, {{"block_size", node.integer(factor)}});
     return reshaped(y, joined(sublist(x.shape(), 0, -3), sublist(y.shape(), 1)));
   };
 }
@@ -99,10 +140,13 @@ Expr channel_shuffle(Node& node) {
 }
 
 Expr grid_sample(Node& node) {
-  const auto choice = [&](Node::Name name, const Texts& names) { return names[normal_axis(node.integer(name), std::ssize(names))]; };
-  return resample({node.self(), node.tensor("grid")}, {{"mode", choice("interpolation_mode", {"linear", "nearest", "cubic"})},
-                                                       {"padding_mode", choice("padding_mode", {"zeros", "border", "reflection"})},
-                                                       {"align_corners", node.flag("align_corners")}});
+  const auto choice = [&](Node::Name name, const Texts& names) {
+    return names[normal_axis(node.integer(name), std::ssize(names))];
+  };
+  return resample({node.self(), node.tensor("grid")},
+                  {{"mode", choice("interpolation_mode", {"linear", "nearest", "cubic"})},
+                   {"padding_mode", choice("padding_mode", {"zeros", "border", "reflection"})},
+                   {"align_corners", node.flag("align_corners")}});
 }
 
 Expr suppress(Node& node) {
@@ -116,8 +160,10 @@ Expr suppress(Node& node) {
 Expr align_regions(Node& node) {
   const Expr regions = node.tensor("rois");
   return roi_align({node.self(), sliced(regions, 1, 1, 5), cast_to(gathered(regions, 0, 1), Int64)},
-                   {{"output_height", node.integer("pooled_height")}, {"output_width", node.integer("pooled_width")},
-                    {"spatial_scale", node.real("spatial_scale")}, {"aligned", node.flag("aligned")},
+                   {{"output_height", node.integer("pooled_height")},
+                    {"output_width", node.integer("pooled_width")},
+                    {"spatial_scale", node.real("spatial_scale")},
+                    {"aligned", node.flag("aligned")},
                     {"sampling_ratio", std::max<int64_t>(node.integer("sampling_ratio"), 0)}});
 }
 

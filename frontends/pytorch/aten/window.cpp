@@ -1,4 +1,4 @@
-#include "frontends/pytorch/ops/window.h"
+#include "frontends/pytorch/aten/window.h"
 
 #include "frontends/pytorch/table.h"
 #include "ops/coordinates.h"
@@ -22,7 +22,9 @@ Expr convolution(Node& node) {
   const Expr weight = node.tensor("weight");
   const int64_t count = weight.rank() - 2;
   require(count > 0, "the weight {} has no spatial axis", weight.type());
-  Convolution layer{.strides = node.ints("stride", count), .dilations = node.ints("dilation", count), .groups = node.integer("groups")};
+  Convolution layer{.strides = node.ints("stride", count),
+                    .dilations = node.ints("dilation", count),
+                    .groups = node.integer("groups")};
   if (!node["padding"].get_if<std::string>()) {
     layer.padding = node.ints("padding", count);
   } else if (node.text("padding") != "same") {
@@ -40,7 +42,10 @@ struct Pooling {
         kernel(node.ints("kernel_size", count)),
         strides(node.ints("stride").empty() ? kernel : node.ints("stride", count)),
         padding(node.ints("padding", count)),
-        attributes{{"kernel_sizes", kernel}, {"strides", strides}, {"pad", on_both_sides(padding)}, {"ceil_mode", node.flag("ceil_mode")}} {
+        attributes{{"kernel_sizes", kernel},
+                   {"strides", strides},
+                   {"pad", on_both_sides(padding)},
+                   {"ceil_mode", node.flag("ceil_mode")}} {
     if (node.has("dilation")) attributes.push_back({"dilations", node.ints("dilation", count)});
   }
 
@@ -69,7 +74,8 @@ Exprs average_pooling(Node& node) {
     const Shape after = map(iota(0, pool.count), [&](int64_t i) {
       return max((means.dim(i + 2) - 1) * pool.strides[i] + pool.kernel[i] - x.dim(i + 2) - pool.padding[i], 0);
     });
-    const Expr whole = avg_pool({padded(x, to_shape(pool.padding), after)}, {{"kernel_sizes", pool.kernel}, {"strides", pool.strides}});
+    const Expr whole = avg_pool({padded(x, to_shape(pool.padding), after)},
+                                {{"kernel_sizes", pool.kernel}, {"strides", pool.strides}});
     return whole * (static_cast<double>(element_count(pool.kernel)) / node.real("divisor_override"));
   });
 }
@@ -117,7 +123,8 @@ Exprs adaptive_average(Node& node) {
       if (x.dim(axis) == sizes[axis - 2]) continue;
       const auto [begins, ends] = AdaptiveWindows(x, axis, sizes[axis - 2]);
       const Expr position = positions_below(gathered(shape(x), axis, 0));
-      const Expr shares = cast_to((position >= begins) & (position < ends), x.dtype()) / cast_to(ends - begins, x.dtype());
+      const Expr shares =
+          cast_to((position >= begins) & (position < ends), x.dtype()) / cast_to(ends - begins, x.dtype());
       x = moved_axis(matmul({moved_axis(x, axis, -1), shares}, {{"transpose_y", true}}), -1, axis);
     }
     return x;
@@ -135,7 +142,8 @@ Exprs adaptive_maximum(Node& node) {
     Expr places = broadcast_with(reshaped(positions(x.builder(), product(plane)), plane), x);
     for (int64_t axis = x.rank() - 1; axis >= 2; --axis) {
       const auto [begins, ends] = AdaptiveWindows(x, axis, sizes[axis - 2]);
-      const Expr members = minimum(begins + positions(x.builder(), ceil_div(x.dim(axis), sizes[axis - 2]) + 1), ends - 1);
+      const Expr members =
+          minimum(begins + positions(x.builder(), ceil_div(x.dim(axis), sizes[axis - 2]) + 1), ends - 1);
       const Expr windows = gathered(x, members, axis);
       const Expr best = reduce_argmax({windows}, {{"axis", axis + 1}, {"keep_dims", true}});
       places = squeezed(gather_along_axis({gathered(places, members, axis), best}, {{"axis", axis + 1}}), {axis + 1});
@@ -156,7 +164,8 @@ Expr max_unpooling(Node& node) {
 }
 
 formulas::Slides slides_of(Node& node) {
-  const auto [strides, dilations, padding] = std::tuple(node.ints("stride", 2), node.ints("dilation", 2), node.ints("padding", 2));
+  const auto [strides, dilations, padding] =
+      std::tuple(node.ints("stride", 2), node.ints("dilation", 2), node.ints("padding", 2));
   require(!contains(strides, 0), "a stride is 0");
   return map(iota(0, 2), [&](int64_t i) { return formulas::Slide{strides[i], dilations[i], padding[i], padding[i]}; });
 }
@@ -171,9 +180,11 @@ Exprs image_to_columns(Node& node) {
     // [taps, windows] along one axis.
     const auto places = [&](int64_t i) {
       const Dim windows = (image.dim(i + 2) - (kernel[i] - 1) * slides[i].dilation - 1) / slides[i].stride + 1;
-      return unsqueezed(positions(builder, kernel[i]) * slides[i].dilation, {1}) + positions(builder, windows) * slides[i].stride;
+      return unsqueezed(positions(builder, kernel[i]) * slides[i].dilation, {1}) +
+             positions(builder, windows) * slides[i].stride;
     };
-    const Expr pixels = unsqueezed(places(0) * size_value(builder, image.dim(3)), {1, 3}) + unsqueezed(places(1), {0, 2});
+    const Expr pixels =
+        unsqueezed(places(0) * size_value(builder, image.dim(3)), {1, 3}) + unsqueezed(places(1), {0, 2});
     return flattened(gathered(flattened(image, 2), flattened(flattened(pixels, 2), 0, 1), 2), 1, 2);
   });
 }
@@ -190,15 +201,18 @@ Expr deformable_convolution(Node& node) {
     return formulas::Slide{node.ints(stride, 1)[0], node.ints(dilation, 1)[0], node.ints(pad, 1)[0], node.integer(pad)};
   };
   const Expr mask = node.tensor("mask");
-  const formulas::Deformation deformation{node.tensor("offset"), node.flag("use_mask") ? mask : Expr(), node.integer("offset_groups")};
+  const formulas::Deformation deformation{node.tensor("offset"), node.flag("use_mask") ? mask : Expr(),
+                                          node.integer("offset_groups")};
   return formulas::deform_conv(node.self(), node.tensor("weight"), node.tensor("bias"), deformation,
-                               {slide("stride_h", "dilation_h", "pad_h"), slide("stride_w", "dilation_w", "pad_w")}, node.integer("groups"));
+                               {slide("stride_h", "dilation_h", "pad_h"), slide("stride_w", "dilation_w", "pad_w")},
+                               node.integer("groups"));
 }
 
 }  // namespace
 
 Expr Convolution::operator()(const Expr& x, const Expr& weight, const Expr& bias) const {
-  Attributes attributes{{"strides", strides}, {"dilations", dilations}, {"pad", on_both_sides(padding)}, {"groups", groups}};
+  Attributes attributes{
+      {"strides", strides}, {"dilations", dilations}, {"pad", on_both_sides(padding)}, {"groups", groups}};
   if (padding.empty()) attributes.push_back({"pad_type", "same"});
   if (!output_padding.empty()) attributes.push_back({"output_padding", output_padding});
   return batched(x, weight.rank() - 2, [&](const Expr& batch) {
@@ -212,7 +226,8 @@ int64_t spatial_rank(const Node& node) {
 }
 
 Exprs batched(const Expr& x, int64_t spatial_axes, const std::function<Exprs(const Expr&)>& layer) {
-  require(x.rank() >= spatial_axes && x.rank() <= spatial_axes + 2, "needs {} spatial axes, but is given {}", spatial_axes, x.type());
+  require(x.rank() >= spatial_axes && x.rank() <= spatial_axes + 2, "needs {} spatial axes, but is given {}",
+          spatial_axes, x.type());
   const Ints missing = iota(0, spatial_axes + 2 - x.rank());
   return map(layer(unsqueezed(x, missing)), [&](const Expr& result) { return squeezed(result, missing); });
 }

@@ -16,7 +16,8 @@ using enum DType;
 Exprs leading(const Expr& x, int64_t axis, bool is_ascending, const Expr& count = {}) {
   if (x.rank() == 0) return {x, full_like(x, 0, Int64)};
   const Expr k = count ? scalar_as(count, Int64) : gathered(shape(x), axis, 0);
-  const Exprs found = topk.all({cast_to(x, x.dtype() == Bool ? Int32 : x.dtype()), k}, {{"axis", axis}, {"ascending", is_ascending}});
+  const Exprs found =
+      topk.all({cast_to(x, x.dtype() == Bool ? Int32 : x.dtype()), k}, {{"axis", axis}, {"ascending", is_ascending}});
   return {cast_to(found[0], x.dtype()), found[1]};
 }
 
@@ -72,7 +73,8 @@ Exprs distinct(Node& node) {
   const Expr nothing = node.builder().ints({});
   const Expr inverse = has_axis ? found[2] : reshaped_like(found[2], x);
   const bool has_counts = node.flag("return_counts");
-  const Exprs results{found[0], node.flag("return_inverse") || has_counts || has_axis ? inverse : nothing, has_counts || has_axis ? found[3] : nothing};
+  const Exprs results{found[0], node.flag("return_inverse") || has_counts || has_axis ? inverse : nothing,
+                      has_counts || has_axis ? found[3] : nothing};
   return sublist(results, 0, node.schema().name == "aten::_unique" ? 2 : 3);
 }
 
@@ -90,7 +92,8 @@ void add_sorting_importers(AtenTable& table) {
   table.add("sort", sort);
   table.add("argsort", [](Node& node) { return sort(node)[1]; });
   table.add("topk", top);
-  table.add("kthvalue", [](Node& node) { return ranked(node.self(), node.axis(), node.tensor("k"), node.flag("keepdim")); });
+  table.add("kthvalue",
+            [](Node& node) { return ranked(node.self(), node.axis(), node.tensor("k"), node.flag("keepdim")); });
   table.add("median", median);
   table.add("searchsorted", [](Node& node) { return search(node, "sorted_sequence"); });
   table.add("bucketize", [](Node& node) { return search(node, "boundaries"); });

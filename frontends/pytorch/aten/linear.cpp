@@ -1,6 +1,7 @@
-#include "frontends/pytorch/ops/linear.h"
+#include "frontends/pytorch/aten/linear.h"
 
-#include "frontends/pytorch/ops/reduction.h"
+#include "frontends/pytorch/aten/formula.h"
+#include "frontends/pytorch/aten/reduction.h"
 #include "frontends/pytorch/table.h"
 #include "frontends/pytorch/values/aliasing.h"
 #include "ops/determinant.h"
@@ -19,10 +20,13 @@ Exprs factors(Node& node) { return node.promoted({"self", node.either({"mat2", "
 Expr outer_product(const Expr& a, const Expr& b) { return unsqueezed(a, {1}) * b; }
 
 /// beta * self + alpha * product. With a beta of 0, self is not read at all.
-Importer accumulating(Node::Name left, Node::Name right, const std::function<Expr(const Expr&, const Expr&)>& multiply) {
+Importer accumulating(Node::Name left, Node::Name right,
+                      const Binary& multiply) {
   return [=](Node& node) {
     const Exprs x = node.promoted({"self", left, right});
-    const auto times = [&](const Expr& term, Node::Name factor) { return node.real(factor) == 1 ? term : term * node.real(factor); };
+    const auto times = [&](const Expr& term, Node::Name factor) {
+      return node.real(factor) == 1 ? term : term * node.real(factor);
+    };
     const Expr scaled = times(multiply(x[1], x[2]), "alpha");
     return node.real("beta") == 0 ? scaled : scaled + times(x[0], "beta");
   };
@@ -37,7 +41,8 @@ Expr contracted(const Expr& a, const Expr& b, const Ints& a_axes, const Ints& b_
   };
   const Ints left = iota(0, a.rank());
   Ints right = iota(a.rank(), a.rank() + b.rank());
-  for (std::size_t i = 0; i < a_axes.size(); ++i) right[normal_axis(b_axes[i], b.rank())] = normal_axis(a_axes[i], a.rank());
+  for (std::size_t i = 0; i < a_axes.size(); ++i)
+    right[normal_axis(b_axes[i], b.rank())] = normal_axis(a_axes[i], a.rank());
   Ints kept = joined(left, right);
   std::erase_if(kept, [&](int64_t letter) { return contains(left, letter) && contains(right, letter); });
   return einsum({a, b}, {{"equation", fmt::format("{},{}->{}", letters(left), letters(right), letters(kept))}});
@@ -50,7 +55,8 @@ Expr kronecker(Node& node) {
   const auto spread = [&](const Expr& factor, int64_t first) {
     return unsqueezed(factor, map(iota(0, rank), [&](int64_t axis) { return 2 * axis + first; }));
   };
-  return reshaped(spread(x[0], 1) * spread(x[1], 0), map(iota(0, rank), [&](int64_t axis) { return x[0].dim(axis) * x[1].dim(axis); }));
+  return reshaped(spread(x[0], 1) * spread(x[1], 0),
+                  map(iota(0, rank), [&](int64_t axis) { return x[0].dim(axis) * x[1].dim(axis); }));
 }
 
 Expr cross_product(Node& node) {
@@ -65,7 +71,8 @@ Result sum_of_products(Node& node) {
   std::string equation = node.text("equation");
   std::erase(equation, ' ');
   const IValues& operands = node["tensors"].items();
-  const Exprs x = map(node.tensors("tensors"), [dtype = result_type(operands)](const Expr& each) { return cast_to(each, dtype); });
+  const Exprs x =
+      map(node.tensors("tensors"), [dtype = result_type(operands)](const Expr& each) { return cast_to(each, dtype); });
   const Expr result = node.builder().build(einsum, x, {{"equation", equation}});
   return operands.size() == 1 ? Result(new_view_or_copy(node.heap(), operands[0].tensor(), result)) : result;
 }
@@ -78,7 +85,9 @@ Result linear_layer(Node& node) {
 Expr cosine_similarity(Node& node) {
   const Exprs x = broadcast_together(node.promoted({"x1", "x2"}));
   const int64_t axis = node.integer("dim");
-  const auto unit = [&](const Expr& vectors) { return vectors / maximum(reduced(reduce_l2_norm, vectors, {axis}), node.real("eps")); };
+  const auto unit = [&](const Expr& vectors) {
+    return vectors / maximum(reduced(reduce_l2_norm, vectors, {axis}), node.real("eps"));
+  };
   return reduced(reduce_sum, unit(x[0]) * unit(x[1]), {axis}, false);
 }
 
@@ -89,7 +98,8 @@ Expr pairwise_distance(Node& node) {
 
 Expr all_distances(Node& node) {
   node.ignore({"compute_mode"});
-  return vector_norm(unsqueezed(node.tensor("x1"), {-2}) - unsqueezed(node.tensor("x2"), {-3}), node.real("p"), {-1}, false);
+  return vector_norm(unsqueezed(node.tensor("x1"), {-2}) - unsqueezed(node.tensor("x2"), {-3}), node.real("p"), {-1},
+                     false);
 }
 
 }  // namespace
@@ -101,13 +111,16 @@ Expr dense(const Expr& x, const Expr& weight, const Expr& bias) {
 
 void add_linear_importers(AtenTable& table) {
   table.add("linear", linear_layer);
-  table.add("matmul linalg_matmul mm bmm mv dot vdot", [](Node& node) { return node.builder().build(matmul, factors(node)); });
+  table.add("matmul linalg_matmul mm bmm mv dot vdot",
+            [](Node& node) { return node.builder().build(matmul, factors(node)); });
   table.add("outer ger", [](Node& node) { return outer_product(factors(node)[0], factors(node)[1]); });
   table.add("addmm", accumulating("mat1", "mat2", matmul));
   table.add("addmv", accumulating("mat", "vec", matmul));
   table.add("addr", accumulating("vec1", "vec2", outer_product));
   table.add("baddbmm", accumulating("batch1", "batch2", matmul));
-  table.add("addbmm", accumulating("batch1", "batch2", [](const Expr& a, const Expr& b) { return reduced(reduce_sum, matmul(a, b), {0}, false); }));
+  table.add("addbmm", accumulating("batch1", "batch2", [](const Expr& a, const Expr& b) {
+              return reduced(reduce_sum, matmul(a, b), {0}, false);
+            }));
   table.add("einsum", sum_of_products);
   table.add("tensordot", [](Node& node) {
     return contracted(factors(node)[0], factors(node)[1], node.ints("dims_self"), node.ints("dims_other"));

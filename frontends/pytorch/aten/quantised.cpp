@@ -1,7 +1,7 @@
-#include "frontends/pytorch/ops/quantised.h"
+#include "frontends/pytorch/aten/quantised.h"
 
-#include "frontends/pytorch/ops/linear.h"
-#include "frontends/pytorch/ops/window.h"
+#include "frontends/pytorch/aten/linear.h"
+#include "frontends/pytorch/aten/window.h"
 #include "frontends/pytorch/table.h"
 #include "frontends/pytorch/values/aliasing.h"
 #include "ops/activation.h"
@@ -83,7 +83,8 @@ Expr packed_convolution(Node& node) {
   const int64_t rank = std::ssize(settings) / 4;
   require(std::ssize(settings) == 4 * rank + 3 && settings[0] == rank, "its packed parameters are damaged");
   const auto list = [&](int64_t i) { return sublist(settings, 1 + i * rank, 1 + (i + 1) * rank); };
-  const Convolution layer{list(0), list(1), list(2), settings.back() % 2 == 1 ? list(3) : Ints(), settings[4 * rank + 1]};
+  const Convolution layer{list(0), list(1), list(2), settings.back() % 2 == 1 ? list(3) : Ints(),
+                          settings[4 * rank + 1]};
   // A convolution along one axis is packed as one along two.
   const Ints extra = spatial_rank(node) < rank ? Ints{2} : Ints();
   return squeezed(layer(unsqueezed(node.self(), extra), node.expr(tensors[1]), node.expr(tensors[2])), extra);
@@ -104,7 +105,9 @@ Expr dynamic_linear(Node& node) {
 /// The last two of XNNPACK's parameters are bounds.
 Expr clamped(Node& node, const Expr& y) {
   const IValues bounds = sublist(parameters(node, 4), -2);
-  const auto bound = [&](const IValue& value) { return value.is_none() ? Expr() : scalar_as(node.expr(value), y.dtype()); };
+  const auto bound = [&](const IValue& value) {
+    return value.is_none() ? Expr() : scalar_as(node.expr(value), y.dtype());
+  };
   return bounds[0].is_none() && bounds[1].is_none() ? y : clip(y, bound(bounds[0]), bound(bounds[1]));
 }
 
@@ -112,7 +115,8 @@ Expr mobile_convolution(Node& node) {
   const bool is_transposed = node.schema().name.find("transpose") != std::string_view::npos;
   const int64_t later = is_transposed ? 1 : 0;
   const IValues& state = parameters(node, 8 + later);
-  const Convolution layer{state[2].ints(), state[3].ints(), state[4 + later].ints(), is_transposed ? state[4].ints() : Ints(), state[5 + later].integer()};
+  const Convolution layer{state[2].ints(), state[3].ints(), state[4 + later].ints(),
+                          is_transposed ? state[4].ints() : Ints(), state[5 + later].integer()};
   return clamped(node, layer(node.self(), node.expr(state[0]), node.expr(state[1])));
 }
 
@@ -133,8 +137,9 @@ Expr dequantise_in_graph(Node& node, const Expr& steps) {
 }
 
 Expr fake_quantise(Node& node) {
-  const DType dtype = node.real("quant_min") >= 0 && node.real("quant_max") <= 255     ? UInt8
-                      : node.real("quant_min") >= -128 && node.real("quant_max") <= 127 ? Int8 : Int32;
+  const DType dtype = node.real("quant_min") >= 0 && node.real("quant_max") <= 255      ? UInt8
+                      : node.real("quant_min") >= -128 && node.real("quant_max") <= 127 ? Int8
+                                                                                        : Int32;
   return cast_to(dequantise_in_graph(node, quantise_in_graph(node, dtype)), node.self().dtype());
 }
 
@@ -143,9 +148,26 @@ Expr fake_quantise(Node& node) {
 Expr rounded_to(const Grid& grid, const Expr& x) { return dequantize(steps_of(grid, x), grid.scale, grid.zero_point); }
 
 std::optional<Grid> grid_for_result(const Node& node, const Arguments& arguments) {
-  static constexpr std::string_view keeps_grid[]{
-      "adaptive_avg_pool", "avg_pool", "max_pool", "upsample_", "relu", "hardtanh", "clamp", "mean", "clone", "cat", "stack",
-      "pad", "constant_pad_nd", "reflection_pad", "channel_shuffle", "pixel_", "index_select", "flip", "repeat", "leaky_relu"};
+  static constexpr std::string_view keeps_grid[]{"adaptive_avg_pool",
+                                                 "avg_pool",
+                                                 "max_pool",
+                                                 "upsample_",
+                                                 "relu",
+                                                 "hardtanh",
+                                                 "clamp",
+                                                 "mean",
+                                                 "clone",
+                                                 "cat",
+                                                 "stack",
+                                                 "pad",
+                                                 "constant_pad_nd",
+                                                 "reflection_pad",
+                                                 "channel_shuffle",
+                                                 "pixel_",
+                                                 "index_select",
+                                                 "flip",
+                                                 "repeat",
+                                                 "leaky_relu"};
   static constexpr std::string_view unrounded[]{"dequantize", "int_repr", "_shape_as_tensor", "argmax", "quantized_"};
   const IValue first = arguments.empty() ? IValue() : arguments[0].value;
   const IValues& listed = first.is_sequence() ? first.container().content.items : IValues();
@@ -159,7 +181,8 @@ std::optional<Grid> grid_for_result(const Node& node, const Arguments& arguments
   // These have a fixed range, which their grid spans.
   Builder& builder = node.builder();
   const DType dtype = tensor->grid->zero_point.dtype();
-  if (names_it("sigmoid") || names_it("hardsigmoid")) return Grid{builder.scalar(1.0 / 256, Float32), builder.scalar(lowest(dtype), dtype)};
+  if (names_it("sigmoid") || names_it("hardsigmoid"))
+    return Grid{builder.scalar(1.0 / 256, Float32), builder.scalar(lowest(dtype), dtype)};
   if (names_it("tanh")) return Grid{builder.scalar(2.0 / 256, Float32), builder.scalar(lowest(dtype) + 128, dtype)};
   fail("is not supported on quantised tensors; put it between a DeQuantStub and a QuantStub");
 }
@@ -181,30 +204,40 @@ void add_quantised_importers(AtenTable& table) {
   table.add("q_zero_point", [](Node& node) { return IValue::number(grid_of(node["self"]).zero_point); });
   table.add("fake_quantize_per_tensor_affine fake_quantize_per_channel_affine", fake_quantise);
 
-  table.add("quantized::linear_prepack quantized::conv1d_prepack quantized::conv2d_prepack quantized::conv3d_prepack", pack);
-  table.add("quantized::conv_transpose1d_prepack quantized::conv_transpose2d_prepack quantized::linear_prepack_fp16", pack);
-  table.add("quantized::linear quantized::linear_relu", requantised([](Node& node) { return packed_linear(node, node.self()); }));
+  table.add("quantized::linear_prepack quantized::conv1d_prepack quantized::conv2d_prepack quantized::conv3d_prepack",
+            pack);
+  table.add("quantized::conv_transpose1d_prepack quantized::conv_transpose2d_prepack quantized::linear_prepack_fp16",
+            pack);
+  table.add("quantized::linear quantized::linear_relu",
+            requantised([](Node& node) { return packed_linear(node, node.self()); }));
   table.add("quantized::conv1d quantized::conv2d quantized::conv3d", requantised(packed_convolution));
   table.add("quantized::conv1d_relu quantized::conv2d_relu quantized::conv3d_relu", requantised(packed_convolution));
   table.add("quantized::conv_transpose1d quantized::conv_transpose2d", requantised(packed_convolution));
-  table.add("quantized::add quantized::add_relu", requantised([](Node& node) { return node.self() + node.tensor("qb"); }));
-  table.add("quantized::mul quantized::mul_relu", requantised([](Node& node) { return node.self() * node.tensor("qb"); }));
+  table.add("quantized::add quantized::add_relu",
+            requantised([](Node& node) { return node.self() + node.tensor("qb"); }));
+  table.add("quantized::mul quantized::mul_relu",
+            requantised([](Node& node) { return node.self() * node.tensor("qb"); }));
   table.add("quantized::matmul", requantised([](Node& node) { return matmul(node.self(), node.tensor("qb")); }));
-  table.add("quantized::cat quantized::cat_relu", requantised([](Node& node) { return concatenated(node.tensors("self"), node.integer("dim")); }));
+  table.add("quantized::cat quantized::cat_relu",
+            requantised([](Node& node) { return concatenated(node.tensors("self"), node.integer("dim")); }));
   table.add("quantized::hardswish", requantised([](Node& node) { return hard_swish(node.self()); }));
   table.add("quantized::sigmoid", requantised([](Node& node) { return sigmoid(node.self()); }));
-  table.add("quantized::softmax", requantised([](Node& node) { return softmax({node.self()}, {{"axis", node.axis()}}); }));
+  table.add("quantized::softmax",
+            requantised([](Node& node) { return softmax({node.self()}, {{"axis", node.axis()}}); }));
   table.add("quantized::leaky_relu", requantised([](Node& node) {
-    node.ignore({"inplace"});
-    return leaky_relu({node.self()}, {{"alpha", node.real("negative_slope")}});
-  }));
+              node.ignore({"inplace"});
+              return leaky_relu({node.self()}, {{"alpha", node.real("negative_slope")}});
+            }));
   table.add("quantized::batch_norm2d quantized::batch_norm2d_relu", requantised([](Node& node) {
-    return batch_norm({node.self(), node.tensor("mean"), node.tensor("var"), node.tensor("weight"), node.tensor("bias")}, {{"epsilon", node.real("eps")}});
-  }));
+              return batch_norm(
+                  {node.self(), node.tensor("mean"), node.tensor("var"), node.tensor("weight"), node.tensor("bias")},
+                  {{"epsilon", node.real("eps")}});
+            }));
   table.add("quantized::layer_norm", requantised([](Node& node) {
-    const Attributes attributes{{"axis", -std::ssize(node.ints("normalized_shape"))}, {"epsilon", node.real("eps")}};
-    return layer_norm({node.self(), node.tensor("weight"), node.tensor("bias")}, attributes);
-  }));
+              const Attributes attributes{{"axis", -std::ssize(node.ints("normalized_shape"))},
+                                          {"epsilon", node.real("eps")}};
+              return layer_norm({node.self(), node.tensor("weight"), node.tensor("bias")}, attributes);
+            }));
   table.add("quantized::linear_dynamic quantized::linear_relu_dynamic", dynamic_linear);
   table.add("quantized::linear_dynamic_fp16", [](Node& node) { return packed_linear(node, node.self()); });
 

@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "frontends/pytorch/aten/formula.h"
 #include "frontends/pytorch/table.h"
 #include "ops/reduction.h"
 #include "ops/shaping.h"
@@ -9,8 +10,6 @@ namespace {
 
 using namespace ops;
 using enum DType;
-using Unary = std::function<Expr(const Expr&)>;
-using Binary = std::function<Expr(const Expr&, const Expr&)>;
 using std::numbers::pi;
 
 Importer on_floats(Unary formula) {
@@ -19,7 +18,9 @@ Importer on_floats(Unary formula) {
 
 /// Integers stay as they are.
 Importer rounding(Unary formula) {
-  return [formula = std::move(formula)](Node& node) { return is_float(node.self().dtype()) ? formula(node.self()) : node.self(); };
+  return [formula = std::move(formula)](Node& node) {
+    return is_float(node.self().dtype()) ? formula(node.self()) : node.self();
+  };
 }
 
 /// PyTorch computes 16-bit floats in float32, which matters for a Python number that is outside their range.
@@ -78,7 +79,8 @@ Expr divide(Node& node) {
   constexpr int64_t first_with_true_division = 4;
   const std::string mode = node.text("rounding_mode");
   if (mode == "floor") return combined(node, floored_quotient);
-  const bool is_old = node.import().format_version < first_with_true_division && node.schema().name.starts_with("aten::div");
+  const bool is_old =
+      node.import().format_version < first_with_true_division && node.schema().name.starts_with("aten::div");
   if (mode == "trunc" || (is_old && !is_float(node.common_type({"self", "other"})))) return combined(node, trunc_div);
   require(mode.empty(), "the rounding mode is unknown");
   return combined(node, real_div, true);
@@ -122,8 +124,11 @@ Expr logit(Node& node) {
 
 Expr nan_to_num(Node& node) {
   const Expr x = node.self();
-  const auto [nan, high, low] = std::tuple(node.real("nan", 0), node.real("posinf", highest(x.dtype())), node.real("neginf", lowest(x.dtype())));
-  return is_float(x.dtype()) ? select(is_nan(x), nan, select(is_inf(x), select(x > 0, x.builder().scalar(high, x.dtype()), low), x)) : x;
+  const auto [nan, high, low] =
+      std::tuple(node.real("nan", 0), node.real("posinf", highest(x.dtype())), node.real("neginf", lowest(x.dtype())));
+  return is_float(x.dtype())
+             ? select(is_nan(x), nan, select(is_inf(x), select(x > 0, x.builder().scalar(high, x.dtype()), low), x))
+             : x;
 }
 
 Expr is_close(Node& node) {
@@ -188,13 +193,15 @@ void add_unary(AtenTable& table) {
   table.add("erfc special_erfc", on_floats([](const Expr& x) { return 1 - erf(x); }));
   table.add("special_ndtr", on_floats([](const Expr& x) { return (1 + erf(x * std::sqrt(0.5))) * 0.5; }));
   table.add("exp2 special_exp2", on_floats([](const Expr& x) { return pow(2, x); }));
-  table.add("expm1 special_expm1", on_floats([](const Expr& x) { return near_zero(x, x * (1 + x * (0.5 + x / 6)), exp(x) - 1); }));
+  table.add("expm1 special_expm1",
+            on_floats([](const Expr& x) { return near_zero(x, x * (1 + x * (0.5 + x / 6)), exp(x) - 1); }));
   table.add("log1p special_log1p", on_floats(log_one_plus));
   table.add("log2", on_floats([](const Expr& x) { return log(x) / std::numbers::ln2; }));
   table.add("log10", on_floats([](const Expr& x) { return log(x) / std::numbers::ln10; }));
   table.add("deg2rad", on_floats([](const Expr& x) { return x * (pi / 180); }));
   table.add("rad2deg", on_floats([](const Expr& x) { return x * (180 / pi); }));
-  table.add("sinc special_sinc", on_floats([](const Expr& x) { return select(equal(x, 0), 1, sin(x * pi) / (x * pi)); }));
+  table.add("sinc special_sinc",
+            on_floats([](const Expr& x) { return select(equal(x, 0), 1, sin(x * pi) / (x * pi)); }));
   table.add("frac", on_floats([](const Expr& x) { return x - truncated_float(x); }));
   table.add("logit special_logit", logit);
 
@@ -205,7 +212,9 @@ void add_unary(AtenTable& table) {
   table.add("abs absolute prim::abs", [](Node& node) { return abs(node.self()); });
   table.add("neg negative", [](Node& node) { return -node.self(); });
   table.add("sign sgn", [](Node& node) { return node.self().dtype() == Bool ? node.self() : sign(node.self()); });
-  table.add("square", [](Node& node) { return square(node.tensor("self", node.self().dtype() == Bool ? Int64 : node.self().dtype())); });
+  table.add("square", [](Node& node) {
+    return square(node.tensor("self", node.self().dtype() == Bool ? Int64 : node.self().dtype()));
+  });
   table.add("nan_to_num", nan_to_num);
 
   table.add("isnan", on_floats(is_nan));
@@ -215,12 +224,14 @@ void add_unary(AtenTable& table) {
   table.add("isneginf", on_floats([](const Expr& x) { return is_inf(x) & (x < 0); }));
   table.add("signbit", on_floats(has_sign_bit));
   table.add("logical_not", [](Node& node) { return ~node.tensor("self", Bool); });
-  table.add("bitwise_not", [](Node& node) { return (node.self().dtype() == Bool ? logical_not : bitwise_not)(node.self()); });
+  table.add("bitwise_not",
+            [](Node& node) { return (node.self().dtype() == Bool ? logical_not : bitwise_not)(node.self()); });
 }
 
 void add_binary(AtenTable& table) {
   table.add("add", [](Node& node) {
-    return combined(node, [&](const Expr& x, const Expr& y) { return numeric_or(add, logical_or)(x, scaled(node, y, "alpha")); });
+    return combined(
+        node, [&](const Expr& x, const Expr& y) { return numeric_or(add, logical_or)(x, scaled(node, y, "alpha")); });
   });
   table.add("sub subtract", [](Node& node) {
     return combined(node, [&](const Expr& x, const Expr& y) { return x - scaled(node, y, "alpha"); });
@@ -238,12 +249,16 @@ void add_binary(AtenTable& table) {
   table.add("minimum", binary(numeric_or(minimum, logical_and)));
   table.add("fmax", binary(skipping_nan(maximum, logical_or)));
   table.add("fmin", binary(skipping_nan(minimum, logical_and)));
-  table.add("heaviside", binary([](const Expr& x, const Expr& y) { return select(equal(x, 0), y, cast_to(x > 0, x.dtype())); }));
+  table.add("heaviside",
+            binary([](const Expr& x, const Expr& y) { return select(equal(x, 0), y, cast_to(x > 0, x.dtype())); }));
   table.add("atan2 arctan2", binary_on_floats(arc_tangent));
   table.add("hypot", binary_on_floats([](const Expr& x, const Expr& y) { return sqrt(x * x + y * y); }));
-  table.add("copysign", binary_on_floats([](const Expr& x, const Expr& y) { return select(has_sign_bit(y), -abs(x), abs(x)); }));
+  table.add("copysign",
+            binary_on_floats([](const Expr& x, const Expr& y) { return select(has_sign_bit(y), -abs(x), abs(x)); }));
   table.add("logaddexp", binary_on_floats(log_add_exp));
-  table.add("xlogy special_xlogy", binary_on_floats([](const Expr& x, const Expr& y) { return select(equal(x, 0) & ~is_nan(y), 0, x * log(y)); }));
+  table.add("xlogy special_xlogy", binary_on_floats([](const Expr& x, const Expr& y) {
+              return select(equal(x, 0) & ~is_nan(y), 0, x * log(y));
+            }));
 
   table.add("eq", binary(equal));
   table.add("ne not_equal", binary(not_equal));
