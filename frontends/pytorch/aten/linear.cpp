@@ -9,6 +9,7 @@
 #include "ops/formulas/matrices.h"
 #include "ops/linear.h"
 #include "ops/reduction.h"
+#include "support/text.h"
 
 namespace graphmill::from_pytorch {
 namespace {
@@ -66,13 +67,25 @@ Expr cross_product(Node& node) {
   return turned(x[0], {1, 2, 0}) * turned(x[1], {2, 0, 1}) - turned(x[0], {2, 0, 1}) * turned(x[1], {1, 2, 0});
 }
 
+/// Whether a letter is summed over within one operand. PyTorch does that with `sum`, which widens integers.
+bool sums_within_operand(std::string_view equation) {
+  const std::size_t arrow = equation.find("->");
+  const std::vector<std::string_view> terms = split_text(equation.substr(0, arrow), ',');
+  return std::ranges::any_of(equation.substr(0, arrow), [&](char letter) {
+    const bool is_kept = arrow == equation.npos ? std::ranges::count(equation, letter) == 1 : contains(equation.substr(arrow), letter);
+    const auto has_it = [&](std::string_view term) { return contains(term, letter); };
+    return letter != '.' && !is_kept && std::ranges::count_if(terms, has_it) == 1;
+  });
+}
+
 Result sum_of_products(Node& node) {
   node.ignore({"path"});
   std::string equation = node.text("equation");
   std::erase(equation, ' ');
   const IValues& operands = node["tensors"].items();
-  const Exprs x =
-      map(node.tensors("tensors"), [dtype = result_type(operands)](const Expr& each) { return cast_to(each, dtype); });
+  const DType common = result_type(operands);
+  const DType dtype = !is_float(common) && sums_within_operand(equation) ? DType::Int64 : common;
+  const Exprs x = map(node.tensors("tensors"), [&](const Expr& each) { return cast_to(each, dtype); });
   const Expr result = node.builder().build(einsum, x, {{"equation", equation}});
   return operands.size() == 1 ? Result(new_view_or_copy(node.heap(), operands[0].tensor(), result)) : result;
 }

@@ -164,6 +164,9 @@ TensorImpl& narrow(Node& node) {
   return range_of(node, range_view(node.axis(), begin, begin + node.sizes("length")), node.axis());
 }
 
+/// That of the axis `dim`, as an int64 vector.
+Expr length_of(Node& node) { return unsqueezed(node.expr(node.size_along(self_of(node), node.axis())), {0}); }
+
 /// The views of consecutive parts, whose sizes are the int64 vector `sizes`.
 IValue parts_of(Node& node, int64_t axis, const Expr& sizes) {
   const int64_t count = sizes.dim(0).value();
@@ -181,7 +184,7 @@ IValue equal_parts(Node& node, const Dim& count, const Expr& size) {
   if (!count.is_constant())
     throw NotKnown("the number of parts depends on a flexible size", "fix it with --dim or --input");
   node.heap().spend(count.value());
-  const Expr total = unsqueezed(node.expr(node.size_along(self_of(node), node.axis())), {0});
+  const Expr total = length_of(node);
   Exprs sizes(std::max<int64_t>(count.value(), 1) - 1, size);
   sizes.push_back(total - size * std::ssize(sizes));
   return parts_of(node, node.axis(), concatenated(sizes, 0));
@@ -205,26 +208,26 @@ IValue chunk(Node& node) {
   require(most > 0 && most <= largest_dim, "cannot make {} chunks", most);
   const Dim total = self_of(node).type.dim(node.axis());
   const Expr size =
-      ops::floor_div(unsqueezed(node.expr(node.size_along(self_of(node), node.axis())), {0}) + (most - 1), most);
+      ops::floor_div(length_of(node) + (most - 1), most);
   return equal_parts(node, total.is_constant() && total != 0 ? ceil_div(total, ceil_div(total, most)) : most, size);
 }
 
 IValue tensor_split(Node& node) {
   const int64_t axis = node.axis();
   const Node::Name name = node.either({"sections", "indices", "tensor_indices_or_sections"});
-  Shape cuts;
-  if (node[name].is_sequence() || node.tensor(name).rank() == 1) {
-    cuts = node[name].is_sequence() ? node.shape(name) : node.tensor(name)->elements();
-  } else {
+  Expr cuts = node[name].is_sequence() ? node.sizes(name) : node.tensor(name, DType::Int64);
+  if (cuts.rank() == 0) {
     const int64_t count = node.integer(name);
     require(count > 0, "cannot make {} sections", count);
-    node.heap().spend(count);
-    const Dim total = self_of(node).type.dim(axis);
-    cuts = map(iota(1, count), [&](int64_t i) { return total / count * i + min(total - total / count * count, i); });
+    const Expr total = length_of(node);
+    const Expr index = sliced(positions(node.builder(), count), 0, 1, to_the_end);
+    cuts = ops::floor_div(total, count) * index + ops::minimum(ops::mod(total, count), index);
   }
+  const int64_t count = cuts.dim(0).value();
+  node.heap().spend(8 * count);
   Expr end = node.builder().ints({0});
-  return node.heap().list(map(joined(cuts, {to_the_end}), [&](const Dim& cut) -> IValue {
-    const Expr begin = std::exchange(end, shape_value(node.builder(), {cut}));
+  return node.heap().list(map(iota(0, count + 1), [&](int64_t i) -> IValue {
+    const Expr begin = std::exchange(end, i < count ? sliced(cuts, 0, i, i + 1) : node.builder().ints({to_the_end}));
     return range_of(node, range_view(axis, begin, end), axis);
   }));
 }

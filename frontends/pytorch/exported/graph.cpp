@@ -45,7 +45,7 @@ std::string name_of_node(const JsonNode& node) {
 
 /// PyTorch 2.10 records an axis too many for the last states of an LSTM, and the type of the values for the positions
 /// and the counts of `unique`. It computes neither so.
-bool misrecords_later_results(std::string_view op) { return op == "aten.lstm" || op == "aten.unique_dim"; }
+bool misrecords_later_results(std::string_view op) { return op == "aten.lstm" || op.find("unique") != op.npos; }
 
 std::optional<Attribute> attribute_from(const IValue& value) {
   if (value.get_if<std::string>()) return value.text();
