@@ -9,6 +9,7 @@
 #include "ops/control.h"
 #include "ops/indexing.h"
 #include "ops/linear.h"
+#include "ops/positional.h"
 #include "ops/quantisation.h"
 #include "ops/resize.h"
 #include "ops/window.h"
@@ -46,6 +47,7 @@ Exprs lower_by_kind(Rewriter& op, const Target& target) {
   if (op->is(ops::non_zero)) return transposed(legal(non_zero_by_axis.all({op["x"]}), target)[0], {1, 0});
   if (op->is(ops::while_loop)) return legal(lowering::while_as_for(op), target);
   if (op->is(ops::resize)) return lowering::resize_every_axis(op);  // no `axes` before opset 18
+  if (op->is(ops::reverse_sequence)) return legal(op.rebuild({{"lengths", ops::maximum(op["lengths"], 1)}}), target);
   return {};
 }
 

@@ -199,7 +199,7 @@ Code print_forward(Function function, Variables& variables, UniqueNames names, b
     variables[id].hint = name;
     variables[id].is_named = true;
   }
-  inline_short(function.body, variables);
+  inline_short(function.body, function.parameters, variables);
   return Printer(function, variables, std::move(names), is_model).text;
 }
 

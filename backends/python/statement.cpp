@@ -59,7 +59,10 @@ bool is_copy(const Statement& statement) {
 
 class Inliner {
  public:
-  Inliner(const Statements& statements, Variables& variables) : counts_(statements), variables_(&variables) {}
+  Inliner(const Statements& statements, const std::vector<int>& parameters, Variables& variables)
+      : counts_(statements), variables_(&variables) {
+    for (const int id : parameters) ++counts_.writes[id];  // a loop may assign one again
+  }
 
   void run(Statements& statements) {
     std::unordered_map<int, Statement*> movable;
@@ -158,8 +161,8 @@ void hoist_shared(Statements& statements, const Variables& variables) {
   std::ranges::move(sorted | std::views::values, statements.begin());
 }
 
-void inline_short(Statements& statements, Variables& variables) {
-  Inliner(statements, variables).run(statements);
+void inline_short(Statements& statements, const std::vector<int>& parameters, Variables& variables) {
+  Inliner(statements, parameters, variables).run(statements);
   return_directly(statements);
 }
 

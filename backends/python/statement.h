@@ -63,6 +63,6 @@ void remove_unread(Statements& statements);
 /// to the first of the modules that read them.
 void hoist_shared(Statements& statements, const Variables& variables);
 /// Moves short expressions that are read once to the place where they are read.
-void inline_short(Statements& statements, Variables& variables);
+void inline_short(Statements& statements, const std::vector<int>& parameters, Variables& variables);
 
 }  // namespace graphmill::python

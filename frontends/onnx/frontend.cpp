@@ -111,9 +111,8 @@ Frontend onnx_frontend() {
       .description = "An ONNX model: binary, with or without external data, or as JSON or text",
       .recognises =
           [](const Path& model, std::string_view head) {
-            // A Core ML model and a SavedModel start alike.
-            return from_onnx::serialisation_of(head) && lower_case(model.extension().string()) != ".mlmodel" &&
-                   model.filename() != "saved_model.pb";
+            // A Core ML model starts alike.
+            return from_onnx::serialisation_of(head) && lower_case(model.extension().string()) != ".mlmodel";
           },
       .load = from_onnx::load,
   };

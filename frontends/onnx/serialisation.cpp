@@ -49,7 +49,8 @@ void parse_onnx_text(const std::string& text, onnx::ModelProto& model) {
 }  // namespace
 
 std::optional<Serialisation> serialisation_of(std::string_view head) {
-  if (head.starts_with('\x08')) return Serialisation::Binary;  // the field ir_version
+  // The field ir_version. A TFLite file or a SavedModel may seem to start with one of 0 or 1.
+  if (head.size() > 1 && head[0] == '\x08' && head[1] > 1) return Serialisation::Binary;
   const std::string text = wire::essence(head.substr(0, head_size));
   const auto has = [&](std::string_view word) { return text.find(word) != std::string::npos; };
   if (text.starts_with('{') && (has("\"ir_version\":") || has("\"irVersion\":"))) return Serialisation::Json;

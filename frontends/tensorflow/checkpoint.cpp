@@ -29,6 +29,27 @@ std::string_view take(std::string_view& bytes, std::uint64_t count) {
   return std::exchange(bytes, bytes.substr(count)).substr(0, count);
 }
 
+/// Snappy, which old writers and some current ones apply to blocks: literals, and copies of what came before.
+std::string uncompressed(std::string_view bytes) {
+  const std::uint64_t size = take_varint(bytes);
+  const auto number = [&](int width) { return read_little_endian(take(bytes, width), 0, width); };
+  std::string text;
+  while (!bytes.empty()) {
+    const std::uint64_t tag = number(1);
+    const std::uint64_t kind = tag & 3;
+    const std::uint64_t rest = tag >> 2;
+    if (kind == 0) {
+      text += take(bytes, 1 + (rest < 60 ? rest : number(static_cast<int>(rest) - 59)));
+      continue;
+    }
+    const std::uint64_t distance = kind == 1 ? (rest >> 3) << 8 | number(1) : number(kind == 2 ? 2 : 4);
+    expect(distance > 0 && distance <= text.size());
+    for (std::uint64_t left = kind == 1 ? 4 + (rest & 7) : 1 + rest; left > 0; --left) text += text[text.size() - distance];
+  }
+  expect(text.size() == size);
+  return text;
+}
+
 /// A LevelDB table: blocks of sorted entries, a block that lists those, and a footer that says where that is.
 class Table {
  public:
@@ -47,22 +68,23 @@ class Table {
 
  private:
   /// A key shares its start with the one before, and a block could be listed many times.
-  static constexpr std::uint64_t most_growth = 64;
+  static constexpr std::uint64_t most_growth = 256;
 
   void spend(std::uint64_t bytes) {
     expect(bytes <= budget_);
     budget_ -= bytes;
   }
 
-  std::string_view block_at(std::string_view& handle) {
+  std::string block_at(std::string_view& handle) {
     std::string_view rest = bytes_;
     take(rest, take_varint(handle));
     const std::string_view block = take(rest, take_varint(handle));
     const char compression = take(rest, 1)[0];
-    spend(block.size());
     expect(read_little_endian(take(rest, 4), 0, 4) == masked_crc32c({block.data(), block.size() + 1}));
-    require(compression == 0, "{} is compressed; load the model and save it with TensorFlow 1.2 or later", index_name);
-    return block;
+    expect(compression == 0 || compression == 1);
+    std::string content = compression == 0 ? std::string(block) : uncompressed(block);
+    spend(content.size());
+    return content;
   }
 
   void for_each_in(std::string_view block, const Visit& visit) {

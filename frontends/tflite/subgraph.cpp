@@ -75,8 +75,7 @@ Item Subgraph::stored(int64_t index) {
   const std::string name = text_of(declared.name());
   const auto elements =
       at([&] { return "the tensor " + quote(name); }, [&] { return stored_elements(*import_->file, declared); });
-  require(elements.has_value(), "it reads {}, which no earlier op writes; the model is damaged or has a cycle",
-          quote(name));
+  if (!elements) return Error(fmt::format("no earlier op writes {}; the model is damaged or has a cycle", quote(name)));
   const Expr weight = import_->builder->constant(*elements);
   weight->weight_name = name;
   define(index, is_complex(declared) ? Item(from_tensorflow::Complex{gathered(weight, 0, -1), gathered(weight, 1, -1)})
@@ -88,7 +87,7 @@ Item Subgraph::stored(int64_t index) {
 /// int8.
 Item Subgraph::real(int64_t index, bool is_hybrid) {
   const Item item = stored(index);
-  if (!is_quantised(tensor(index))) return item;
+  if (!item.get_if<Expr>() || !is_quantised(tensor(index))) return item;
   Expr& known = reals_[index];
   if (known) return known;
   Expr integers = item.tensor();

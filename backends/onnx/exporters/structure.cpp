@@ -130,6 +130,9 @@ void add_structure_exporters(ExporterTable& table) {
     object_unless(op.integer("batch_axis") * op.integer("time_axis") == 0 &&
                       op.integer("batch_axis") + op.integer("time_axis") == 1,
                   "ONNX reverses only along the first two axes");
+    const Op* source = op.operand("lengths")->producer();
+    const Value& floor = *(source && source->is(ops::maximum) ? source->operand(1) : op.operand("lengths"));
+    object_unless(floor.constant() && floor.constant()->statistics().min >= 1, "onnxruntime drops a sequence of length 0");
     return with_int64_indices("ReverseSequence")(op, opset);
   });
 
