@@ -73,7 +73,7 @@ class TransposedMatrix final : public Constant::Source {
 
   int64_t chunk_size() const override {
     // Each row costs a system call, so take long pieces of the rows.
-    constexpr int64_t most_elements = 1 << 22;
+    const int64_t most_elements = (1 << 24) / std::max(byte_width(matrix_.dtype()), 2);
     return rows_ * std::max<int64_t>(most_elements / rows_ / 8, 1) * 8;
   }
 

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -13,6 +14,8 @@ from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from environments import python_for, tensorflow_python
 
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / "tests/tools"
@@ -25,6 +28,14 @@ options = ort.SessionOptions()
 options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
 options.optimized_model_filepath = sys.argv[2]
 ort.InferenceSession(sys.argv[1], options)
+"""
+CONVERT_TENSORFLOW = """
+import sys, coremltools as ct
+given = [(flag, word) for flag, word in zip(sys.argv[2::2], sys.argv[3::2])]
+shapes = dict(word.split("=") for flag, word in given if flag == "--input")
+inputs = [ct.TensorType(name, shape=[*map(int, shape.split(","))]) for name, shape in shapes.items()]
+outputs = [word for flag, word in given if flag == "--output"]
+ct.convert(sys.argv[1], source="tensorflow", inputs=inputs or None, outputs=outputs or None).save("out.mlpackage")
 """
 
 Command = Sequence[object]
@@ -54,7 +65,7 @@ class Bench:
         if not folder.exists():
             flags = ["--no-reference"] if suite == "large" else []
             script = TOOLS / f"make_{suite}.py"
-            subprocess.run([sys.executable, script, folder.parent, name, *flags], check=True, stdout=sys.stderr)
+            subprocess.run([python_for(suite), script, folder.parent, name, *flags], check=True, stdout=sys.stderr)
         return folder / "model.onnx"
 
     def archive(self, megabytes: int) -> Path:
@@ -77,6 +88,13 @@ class Bench:
             subprocess.run([sys.executable, "-m", "venv", venv], check=True)
             subprocess.run([venv / "bin/pip", "install", "--quiet", PEERS[name]], check=True)
         return venv / "bin" / name
+
+    def coremltools_with_tensorflow(self) -> Path:
+        venv = self.home / "coremltools-tensorflow"
+        if not any(venv.glob("lib/*/site-packages/coremltools")):
+            subprocess.run([tensorflow_python(), "-m", "venv", "--system-site-packages", venv], check=True)
+            subprocess.run([venv / "bin/pip", "install", "--quiet", "coremltools==9.0", "numpy==2.3.*"], check=True)
+        return venv / "bin/python"
 
     def once(self, command: Command) -> Cost:
         shutil.rmtree(self.scratch, ignore_errors=True)
@@ -139,6 +157,39 @@ def networks(bench: Bench, sizes: Sequence[str]) -> Iterator[Row]:
         copy, *costs = bench.compare(cp, *(convert(*job) for job in jobs), writes_much=True)
         for (source, to), cost in zip(jobs, costs, strict=True):
             yield name, source.suffix, to, str(cost), f"{copy.seconds:.3f} s", f"{cost.seconds / copy.seconds:.2f}"
+
+
+def saved_models(bench: Bench, sizes: Sequence[str]) -> Iterator[Row]:
+    yield "SavedModel", "to", "graphmill", "cp", "time against cp"
+    for size in sizes or ("2000",):
+        model = bench.model("tf_large", f"saved_model-{size}").with_name("saved_model")
+        jobs = {to: convert(model, to) for to in ("program", "onnx")}
+        copy, *costs = bench.compare(["cp", "-r", "--reflink=never", model, "."], *jobs.values(), writes_much=True)
+        for to, cost in zip(jobs, costs, strict=True):
+            yield f"{size} MB", to, str(cost), f"{copy.seconds:.3f} s", f"{cost.seconds / copy.seconds:.2f}"
+
+
+def tensorflow(bench: Bench, words: Sequence[str]) -> Iterator[Row]:
+    """The cases of TensorFlow's zoo, at their least sizes. coremltools has no reader for TFLite."""
+    yield "model", "to program", "coremltools", "speed-up"
+    python = bench.coremltools_with_tensorflow()
+    zoo = bench.home / "tf_zoo"
+    subprocess.run([tensorflow_python(), TOOLS / "make_tf_zoo.py", zoo], check=True, stdout=sys.stderr)
+    for case in sorted(zoo.iterdir()):
+        settings = json.loads((case / "case.json").read_text())
+        model, flags = case / settings["model"], [re.sub(r"\.\.\d+", "", flag) for flag in settings["flags"]]
+        if model.suffix == ".tflite" or (words and not any(word in case.name for word in words)):
+            continue
+        try:
+            ours, theirs = bench.compare(
+                convert(model, "program", *flags), [python, "-c", CONVERT_TENSORFLOW, model, *flags]
+            )
+        except subprocess.CalledProcessError as error:
+            if error.cmd[0] == str(GRAPHMILL):
+                raise
+            yield case.name, "", "refuses", ""
+        else:
+            yield case.name, f"{ours.seconds:.3f} s", f"{theirs.seconds:.2f} s", f"{theirs.seconds / ours.seconds:.0f}"
 
 
 def archives(bench: Bench, sizes: Sequence[str]) -> Iterator[Row]:
@@ -211,7 +262,7 @@ def work_on(model: Path, work: str) -> Command:
 
 
 SUITES: dict[str, Callable[[Bench, Sequence[str]], Iterator[Row]]] = {
-    suite.__name__: suite for suite in (weights, networks, archives, peers, graphs, growth, others)
+    suite.__name__: suite for suite in (weights, networks, saved_models, archives, peers, tensorflow, graphs, growth, others)
 }
 
 

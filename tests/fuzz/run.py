@@ -15,12 +15,14 @@ import numpy as np
 import onnx
 
 from harness import BINARY, EXAMPLES, ROOT, case_folder
+from sets import TF_MODELS
 
 FUZZERS = ROOT / "build-sanitize/bin"
 WORK = ROOT / "build-sanitize/fuzz"
 FILE_SEPARATOR = b"\n--- next file ---\n"  # as in fuzzing.h
 LONGEST_INPUT = 16_000
 PACKAGE_FILES = ("Data/com.apple.CoreML/model.mlmodel", "Data/com.apple.CoreML/weights/weight.bin", "Manifest.json")
+CHECKPOINT_FILES = ("variables.index", "variables.data-00000-of-00001")
 
 
 def joined(*files):
@@ -74,6 +76,16 @@ def neuralnetwork_seeds():
     yield from (model.read_bytes() for model in case_folder("mlmodels").glob("*/model.mlmodel"))
 
 
+def tensorflow_seeds(*patterns):
+    for suite in ("tf_ops", "tf_field"):
+        yield from (file.read_bytes() for pattern in patterns for file in case_folder(suite).glob(f"*/{pattern}"))
+
+
+def saved_model_seeds():
+    for model in (*case_folder("tf_field").glob("*/saved_model"), *case_folder("tf_zoo", *TF_MODELS).glob("*/saved_model")):
+        yield joined(model / "saved_model.pb", *(model / "variables" / name for name in CHECKPOINT_FILES))
+
+
 def npz_seeds():
     for save in (np.savez, np.savez_compressed):
         for dtype in ("<f4", ">f8", "<f2", "<i8", ">u2", "?"):
@@ -101,6 +113,9 @@ SEEDS = {
     "mil": lambda: text_seeds("mil"),
     "package": package_seeds,
     "neuralnetwork": neuralnetwork_seeds,
+    "graph_def": lambda: tensorflow_seeds("model.pb", "model.pbtxt"),
+    "saved_model": saved_model_seeds,
+    "tflite": lambda: tensorflow_seeds("model.tflite"),
     "npz": npz_seeds,
     "safetensors": safetensors_seeds,
     "pipeline": pipeline_seeds,
@@ -110,12 +125,13 @@ SEEDS = {
 def fuzz(reader, seconds):
     folder = WORK / reader
     corpus = folder / "corpus"
+    longest = LONGEST_INPUT * (8 if reader == "saved_model" else 1)  # each holds its own saver
     if not corpus.exists():
-        seeds = sorted({seed for seed in SEEDS[reader]() if len(seed) <= LONGEST_INPUT})
+        seeds = sorted({seed for seed in SEEDS[reader]() if len(seed) <= longest})
         corpus.mkdir(parents=True)
         for index, seed in enumerate(seeds):
             (corpus / f"seed{index}").write_bytes(seed)
-    limits = [f"-max_total_time={seconds}", f"-max_len={LONGEST_INPUT}", "-timeout=60", "-rss_limit_mb=4096"]
+    limits = [f"-max_total_time={seconds}", f"-max_len={longest}", "-timeout=60", "-rss_limit_mb=4096"]
     os.environ.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
     with (folder / "log").open("w") as log:
         done = subprocess.run(

@@ -5,16 +5,20 @@ from functools import cache
 import pytest
 
 import sets
+from sets import TF_MODELS, TF_SAMPLE
 from targets import TARGETS
 
 ZOO_MODELS = 8
 MLMODELS = ["control_flow", "encoder_length_range", "old_keras_cnn", "old_layout", "old_lstm_step", "old_sequences"]
 # The sets that take too long to write whole, and the words that ask their generators for a part.
 PARTS = {"zoo": ["--sample", str(ZOO_MODELS)], "mlmodels": MLMODELS}
+PARTS |= {"tf_zoo": TF_MODELS, "tf_ops": TF_SAMPLE}
 # How many of ONNX's tests a backend gets, where that is not USUAL_COUNT. The other sets are small enough to take whole.
 USUAL_COUNT = 80
 COUNTS = {("run", "conformance"): 2000, ("onnx", "conformance"): 330}
 COUNTS |= {("neuralnetwork", name): 30 for name in ("conformance", "published", "random")}
+COUNTS |= {(to, name): count for to in TARGETS if to != "run" for name, count in (("tf_zoo", 3), ("tf_ops", 10))}
+COUNTS |= {(to, "tf_field"): 4 for to in TARGETS if to != "run"}
 
 
 @cache
@@ -48,6 +52,7 @@ def test_each_case_is_right_or_as_pinned(to, name):
 def test_no_set_has_shrunk():
     least = {"zoo": ZOO_MODELS, "pitfalls": 49, "conformance": 1640, "published": USUAL_COUNT, "broken": 48}
     least |= {"rewrites": 15, "field": 15, "random": 100, "mlmodels": len(MLMODELS)}
+    least |= {"tf_zoo": 16, "tf_ops": 120, "tf_field": 37}
     assert [name for name in sets.SETS if len(candidates(name)) < least[name]] == []
 
 

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from environments import python_for
+
 TOOLS = Path(__file__).resolve().parent
 ROOT = TOOLS.parent.parent
 EXAMPLES = ROOT / "examples"
@@ -77,21 +79,6 @@ def assert_close(actual: Arrays, expected: Arrays, tolerance: float = 1e-4) -> N
     from cases import compare
 
     compare(list(actual.values()), list(expected.values()), tolerance)
-
-
-def tensorflow_python() -> Path:
-    """TensorFlow only writes cases, in an environment of its own. It is installed on first use, where ./dev puts it."""
-    file = ROOT / "tests/environment-tensorflow.yml"
-    caches = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-    checksum = subprocess.run(["cksum", file], capture_output=True, text=True, check=True).stdout.split()[0]
-    prefix = Path(os.environ.get("GRAPHMILL_HOME", caches / "graphmill"), f"env-{checksum}")
-    if not (prefix / ".complete").exists():
-        subprocess.run([ROOT / "cmake/create-environment", file, prefix], stdout=sys.stderr, check=True)
-    return prefix / "bin/python"
-
-
-def python_for(suite: str) -> Path:
-    return tensorflow_python() if suite.startswith("tf_") else Path(sys.executable)
 
 
 def case_folder(suite: str, *words: str) -> Path:

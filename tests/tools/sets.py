@@ -16,6 +16,9 @@ from scoreboard import Result
 from targets import TARGETS
 
 PINS = ROOT / "tests/oracle/pinned.toml"
+# What the tests ask of TensorFlow's generators: the architectures that are quick to write, and a seeded part of the ops.
+TF_MODELS = ["dynamic_rnn_tf1", "facenet_tf1", "greedy_decoder", "mobilenet_v1_quant_tf1", "unet"]
+TF_SAMPLE = ["--sample", "150"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,9 @@ SETS = {
     "field": CaseSet("Faults from the field", ("field_faults",)),
     "random": CaseSet("Random graphs", ("random_graphs", "100", "0")),
     "mlmodels": CaseSet("Core ML neural networks", ("mlmodels",)),
+    "tf_zoo": CaseSet("TensorFlow zoo", ("tf_zoo",)),
+    "tf_ops": CaseSet("TensorFlow's ops and Keras's layers", ("tf_ops",)),
+    "tf_field": CaseSet("Rarer forms of TensorFlow files", ("tf_field",)),
     "broken": CaseSet("Broken files", ("broken",)),
 }
 
