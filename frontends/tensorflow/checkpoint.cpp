@@ -44,7 +44,8 @@ std::string uncompressed(std::string_view bytes) {
     }
     const std::uint64_t distance = kind == 1 ? (rest >> 3) << 8 | number(1) : number(kind == 2 ? 2 : 4);
     expect(distance > 0 && distance <= text.size());
-    for (std::uint64_t left = kind == 1 ? 4 + (rest & 7) : 1 + rest; left > 0; --left) text += text[text.size() - distance];
+    for (std::uint64_t left = kind == 1 ? 4 + (rest & 7) : 1 + rest; left > 0; --left)
+      text += text[text.size() - distance];
   }
   expect(text.size() == size);
   return text;

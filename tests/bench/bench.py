@@ -262,7 +262,8 @@ def work_on(model: Path, work: str) -> Command:
 
 
 SUITES: dict[str, Callable[[Bench, Sequence[str]], Iterator[Row]]] = {
-    suite.__name__: suite for suite in (weights, networks, saved_models, archives, peers, tensorflow, graphs, growth, others)
+    suite.__name__: suite
+    for suite in (weights, networks, saved_models, archives, peers, tensorflow, graphs, growth, others)
 }
 
 

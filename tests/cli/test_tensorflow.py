@@ -50,7 +50,9 @@ def error_of(graphmill, *words, status=1):
 
 
 def test_open_first_axes_are_one_batch(graphmill, graph):
-    model = graph(placeholder("image", -1, -1, -1, 3), placeholder("gain", -1, 1, 1, 1), node("y", "Mul", "image", "gain"))
+    model = graph(
+        placeholder("image", -1, -1, -1, 3), placeholder("gain", -1, 1, 1, 1), node("y", "Mul", "image", "gain")
+    )
     assert "y: fp32[batch, height, width, 3]" in graphmill("inspect", model).stdout
     assert "y: fp32[2, 8, width, 3]" in graphmill("inspect", model, "--dim", "batch=2", "--dim", "height=8").stdout
     parted = graphmill("inspect", model, "--input", "image=4,8,8,3", "--input", "gain=1,1,1,1").stdout
@@ -76,7 +78,9 @@ def test_any_node_can_be_an_input(graphmill, graph):
 
 def test_a_default_is_taken_unless_the_input_is_named(graphmill, graph):
     default = node("gain", "PlaceholderWithDefault", "two", dtype="type: DT_FLOAT", shape="shape {}")
-    model = graph(placeholder("x", 1), constant("two", "dtype: DT_FLOAT float_val: 2"), default, node("y", "Mul", "x", "gain"))
+    model = graph(
+        placeholder("x", 1), constant("two", "dtype: DT_FLOAT float_val: 2"), default, node("y", "Mul", "x", "gain")
+    )
     assert graphmill.run(model, {"x": np.float32([3])})["y"].tolist() == [6]
     assert graphmill.run(model, {"x": np.float32([3]), "gain": np.float32(5)})["y"].tolist() == [15]
 

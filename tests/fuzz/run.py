@@ -82,7 +82,10 @@ def tensorflow_seeds(*patterns):
 
 
 def saved_model_seeds():
-    for model in (*case_folder("tf_field").glob("*/saved_model"), *case_folder("tf_zoo", *TF_MODELS).glob("*/saved_model")):
+    for model in (
+        *case_folder("tf_field").glob("*/saved_model"),
+        *case_folder("tf_zoo", *TF_MODELS).glob("*/saved_model"),
+    ):
         yield joined(model / "saved_model.pb", *(model / "variables" / name for name in CHECKPOINT_FILES))
 
 

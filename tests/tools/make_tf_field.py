@@ -79,9 +79,9 @@ GRAPHS: dict[str, Callable[[], Any]] = {
     "TensorList_one_branch": list_written_in_one_branch,
     "TensorList_open_shape": list_of_selected_rows,
     "TensorList_resize": resized_list,
-    "BlockLSTMV2_short": lambda: raw.BlockLSTMV2(
-        seq_len_max=3, x=X(5, 2, 3), cs_prev=X(2, 4), h_prev=X(2, 4), **lstm_weights()
-    ).h,
+    "BlockLSTMV2_short": lambda: (
+        raw.BlockLSTMV2(seq_len_max=3, x=X(5, 2, 3), cs_prev=X(2, 4), h_prev=X(2, 4), **lstm_weights()).h
+    ),
     "LSTMBlockCell": lambda: raw.LSTMBlockCell(
         x=X(2, 3), cs_prev=X(2, 4), h_prev=X(2, 4), use_peephole=True, **lstm_weights()
     ),

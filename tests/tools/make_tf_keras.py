@@ -135,7 +135,14 @@ def activations(k: Any) -> list[Tensor]:
 def keras_ops(k: Any) -> list[Tensor]:
     x, ids, o = floats(k, 4, 6), fed(k, zoo.tokens([2, 4], 4)), k.ops
     numbers = [ids / 2, ids * 0.5, 7 // ids, ids % 2, 1 - x, x**2, x * np.arange(6, dtype="float32"), o.round(x, 1)]
-    numbers += [o.clip(x, -0.5, 1), o.where(x > 0, x, -1.0), o.gelu(x), o.leaky_relu(x), o.softmax(x, 1), o.normalize(x)]
+    numbers += [
+        o.clip(x, -0.5, 1),
+        o.where(x > 0, x, -1.0),
+        o.gelu(x),
+        o.leaky_relu(x),
+        o.softmax(x, 1),
+        o.normalize(x),
+    ]
     totals = [o.mean(x, [1, 2]), o.std(x, -1, True), o.any(x > 1, 1), o.argmax(x, 1), o.cumsum(x, 1), *o.top_k(x, 2)]
     products = [x @ o.swapaxes(x, 1, 2), o.einsum("bij,bkj->bik", x, x), o.one_hot(ids - 2, 3), o.cast(x * 3, "int32")]
     moves = [x[:, None, -1, 1::2], o.reshape(x, (-1, 3, 8)), o.transpose(x, (0, 2, 1)), o.stack([x, x], 2), o.tril(x)]

@@ -132,7 +132,8 @@ void add_structure_exporters(ExporterTable& table) {
                   "ONNX reverses only along the first two axes");
     const Op* source = op.operand("lengths")->producer();
     const Value& floor = *(source && source->is(ops::maximum) ? source->operand(1) : op.operand("lengths"));
-    object_unless(floor.constant() && floor.constant()->statistics().min >= 1, "onnxruntime drops a sequence of length 0");
+    object_unless(floor.constant() && floor.constant()->statistics().min >= 1,
+                  "onnxruntime drops a sequence of length 0");
     return with_int64_indices("ReverseSequence")(op, opset);
   });
 
