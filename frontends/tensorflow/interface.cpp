@@ -45,7 +45,7 @@ std::vector<Interface::Output> unread_nodes(Graph& graph, const std::vector<bool
   }
   std::vector<Interface::Output> outputs;
   for (int64_t id = 0; id < std::ssize(readers); ++id) {
-    if (is_computed[id] && readers[id].empty() && may_be_output(graph, id))
+    if (is_computed[id] && graph.vertices[id].outputs_read == 0 && may_be_output(graph, id))
       outputs.push_back({std::string(graph.vertices[id].name), {id}});
   }
   if (outputs.empty()) structure_control_flow(graph, iota(0, std::ssize(readers)));  // a cycle would explain it

@@ -194,7 +194,7 @@ Items Scope::build(const Vertex& vertex) {
   require(vertex.op != "Placeholder", "nothing feeds it");
   if (import_->library.contains(vertex.op)) return call(vertex.op, values(vertex.inputs));
   const Node node{&import_->builder, this, std::string(vertex.op), values(vertex.inputs), attributes_of(*vertex.node)};
-  return import_->importers.build(node, [&] { return Types(vertex.outputs_read); });
+  return import_->importers.build(node, [&] { return Types(std::max<int64_t>(vertex.outputs_read, 1)); });
 }
 
 /// No variable changes, so its handle can be its value.

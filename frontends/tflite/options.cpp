@@ -62,6 +62,10 @@ Attributes node_options(const flexbuffers::Reference& root) {
   return from_tensorflow::attributes_of(node);
 }
 
+Ints integers_of(const auto& vector) {
+  return map(iota(0, static_cast<int64_t>(vector.size())), [&](int64_t i) { return vector[i].AsInt64(); });
+}
+
 Attributes map_options(const flexbuffers::Map& entries) {
   Attributes options;
   for (std::size_t i = 0; i < entries.size(); ++i) {
@@ -70,6 +74,10 @@ Attributes map_options(const flexbuffers::Map& entries) {
     if (value.IsBool()) options.push_back({key, value.AsBool()});
     if (value.IsIntOrUint()) options.push_back({key, value.AsInt64()});
     if (value.IsFloat()) options.push_back({key, value.AsDouble()});
+    if (value.IsTypedVector() || value.IsUntypedVector()) {
+      options.push_back(
+          {key, value.IsTypedVector() ? integers_of(value.AsTypedVector()) : integers_of(value.AsVector())});
+    }
     if (value.IsString()) options.push_back({key, value.AsString().str()});
   }
   return options;

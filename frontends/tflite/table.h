@@ -20,6 +20,7 @@ Expr activated(const Expr& x, const Node& node, std::string_view option);
 // One for each file in ops/.
 void add_custom_importers(ImporterTable& table);
 void add_builtin_layers(ImporterTable& table);
+void add_mediapipe_importers(ImporterTable& table);
 void add_tensorflow_importers(ImporterTable& table);
 
 }  // namespace graphmill::from_tflite

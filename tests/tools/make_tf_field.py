@@ -3,7 +3,7 @@
 
     make_tf_field.py OUT
 
-Runs in environment-tensorflow.yml. TensorFlow or the TFLite interpreter gives every expected output.
+Runs in environment-tensorflow.yml. TensorFlow or the TFLite interpreter gives the expected outputs, where it can.
 """
 
 import logging
@@ -233,11 +233,83 @@ TFLITE: dict[str, Callable[[], ops.Tflite]] = {
 }
 
 
-def write_mediapipe(folder: Path) -> None:
-    """The interpreter's default delegate is what implements this op."""
-    operands = lambda: [X(1, 4, 6, 3), W(2, 2, 2, 3), W(2)]  # noqa: E731
-    ops.TFLITE[""] = lambda: ("Convolution2DTransposeBias", struct.pack("<3i", 1, 2, 2), operands(), [[1, 8, 12, 2]])
+def write_delegated(folder: Path) -> None:
+    """The interpreter's default delegate is what implements this op of MediaPipe's."""
+    ops.TFLITE[""] = lambda: (
+        "Convolution2DTransposeBias",
+        struct.pack("<3i", 1, 2, 2),
+        [X(1, 4, 6, 3), W(2, 2, 2, 3), W(2)],
+        [[1, 8, 12, 2]],
+    )
     ops.write_tflite_op("", "tflite_delegated", folder)
+
+
+# MediaPipe's other ops have no kernel here, so each comes with a formula in numpy.
+
+
+def crop_matrix(landmarks: np.ndarray) -> list[np.ndarray]:
+    points = landmarks[0, :, 0] + 1j * landmarks[0, :, 1]
+    turn = np.exp(1j * (0.3 - np.angle(points[4] - points[1])))
+    some = points[[0, 2, 3, 5]] * turn
+    low, high = (complex(extreme(some.real), extreme(some.imag)) for extreme in (np.min, np.max))
+    right, down = 1.5 * (high - low).real / 4 / turn, 1.2j * (high - low).imag / 6 / turn
+    columns = np.array([right, down, 0, (low + high) / 2 / turn - 2 * right - 3 * down])
+    return [np.float32([[columns.real, columns.imag, [0, 0, 1, 0], [0, 0, 0, 1]]])]
+
+
+def crop(image: np.ndarray, matrix: np.ndarray) -> list[np.ndarray]:
+    result = np.zeros([1, 3, 4, 2], np.float32)
+    for row, column in np.ndindex(3, 4):
+        x, y = (matrix[0] @ [column + 0.5, row + 0.5, 0, 1])[:2] - 0.5
+        if 0 <= x <= 5 and 0 <= y <= 4:
+            across, down = (np.maximum(1 - abs(np.arange(size) - place), 0) for size, place in ((6, x), (5, y)))
+            result[0, row, column] = np.einsum("h,w,hwc->c", down, across, image[0])
+    return [result]
+
+
+def moved_landmarks(points: np.ndarray, matrix: np.ndarray) -> list[np.ndarray]:
+    return [np.concatenate([points[..., :2] @ matrix[0, :2, :2].T + matrix[0, :2, 3], points[..., 2:]], -1)]
+
+
+def pooled(x: np.ndarray) -> list[np.ndarray]:
+    taps = np.stack([x[:, row::2, column::2] for row, column in np.ndindex(2, 2)])
+    return [taps.max(0), np.float32(taps.argmax(0) + 0.1)]
+
+
+def unpooled(x: np.ndarray, places: np.ndarray) -> list[np.ndarray]:
+    result = np.zeros([1, 4, 6, 2], np.float32)
+    for tap, (row, column) in enumerate(np.ndindex(2, 2)):
+        result[:, row::2, column::2] = x * (places.astype(int) == tap)
+    return [result]
+
+
+WINDOW = struct.pack("<6i", 1, 2, 2, 2, 2, 0)
+CROP = {"output_height": 6, "output_width": 4, "scale_x": 1.5, "scale_y": 1.2, "subset_idxs": [0, 2, 3, 5]}
+CROP |= {"left_rotation_idx": 1, "right_rotation_idx": 4, "target_rotation_radians": 0.3}
+MEDIAPIPE: dict[str, tuple[Any, Callable[[], list[Any]], Callable[..., list[np.ndarray]]]] = {
+    "Landmarks2TransformMatrix": (CROP, lambda: [X(1, 6, 3)], crop_matrix),
+    "TransformTensorBilinear": (
+        {"output_height": 3, "output_width": 4},
+        lambda: [X(1, 5, 6, 2), P(1, 4, 4, high=1.2)],
+        crop,
+    ),
+    "TransformLandmarks": (None, lambda: [X(1, 5, 3), X(1, 4, 4)], moved_landmarks),
+    "MaxPoolingWithArgmax2D": (WINDOW, lambda: [X(1, 4, 6, 2)], pooled),
+    "MaxUnpooling2D": (WINDOW, lambda: [X(1, 2, 3, 2), P(1, 2, 3, 2, high=4)], unpooled),
+}
+
+
+def write_mediapipe(name: str, folder: Path) -> None:
+    options, draw, formula = MEDIAPIPE[name]
+    ops.make_input.append(lambda name, _: name)
+    operands = draw()
+    results = formula(*ops.feed.values())
+    path = folder / "model.tflite"
+    path.write_bytes(ops.single_op(name, options or {}, operands, [list(result.shape) for result in results]))
+    inputs = {name: value.shape for name, value in ops.feed.items()}
+    zoo.write_data(
+        zoo.Loaded(path, inputs, [f"output_{i}" for i in range(len(results))], lambda _: results), [ops.feed]
+    )
 
 
 def main(out: Path) -> None:
@@ -253,7 +325,8 @@ def main(out: Path) -> None:
         "trained_tf1-saved_model": partial(write_trained, as_text=False),
         "text-saved_model": partial(write_trained, as_text=True),
         "signatures-saved_model": write_signatures,
-        "Convolution2DTransposeBias-tflite": write_mediapipe,
+        "Convolution2DTransposeBias-tflite": write_delegated,
+        **{f"{name}-tflite": partial(write_mediapipe, name) for name in MEDIAPIPE},
     }
     out.mkdir(parents=True, exist_ok=True)
     for name, write in writers.items():

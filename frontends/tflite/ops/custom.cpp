@@ -1,13 +1,12 @@
 #include <cmath>
 
 #include "frontends/tensorflow/ops/boxes.h"
-#include "frontends/tflite/ops/geometry.h"
+#include "frontends/tflite/table.h"
 #include "import/numpy_indexing.h"
 #include "ops/algebra.h"
-#include "ops/coordinates.h"
 #include "ops/reduction.h"
 
-// The custom ops that published models end in, or are built of.
+// The op that ends most detectors, and the ops that are refused.
 namespace graphmill::from_tflite {
 namespace {
 
@@ -52,53 +51,10 @@ Exprs detection_post_process(const Node& node) {
           in_rows(best[0]), valid_count};
 }
 
-Expr transposed_convolution_with_bias(const Node& node) {
-  const Expr x = node.input(0);
-  const Expr weight = node.input(1);
-  const layers::Geometry geometry = geometry_of(node);
-  const Shape sizes = map(iota(1, 3), [&](int64_t axis) {
-    const int64_t stride = geometry.strides.at(axis - 1);
-    require(stride > 0, "a stride cannot be {}", stride);
-    const Dim last = x.dim(axis) - 1;
-    const Dim padding = geometry.is_same ? max(weight.dim(axis) - (last - last / stride * stride) - 1, 0) : 0;
-    return last * stride + weight.dim(axis) - padding;
-  });
-  return layers::transposed_convolution(x, moved_axis(weight, 0, 2), node.input(2), shape_value(*node.builder, sizes),
-                                        geometry);
-}
-
-int64_t side_of_windows(const Node& node) {
-  const Ints window = spatial_options(node, "filter");
-  require(window.size() == 2 && window[0] == window[1] && window == spatial_options(node, "stride"),
-          "only square windows that do not overlap are supported");
-  return window[0];
-}
-
-/// Its second result is the place of each maximum within its window. A tenth is added, to survive as a float.
-Exprs max_pool_with_places(const Node& node) {
-  const int64_t side = side_of_windows(node);
-  const Expr deep = layers::space_to_depth(node.input(0), side);
-  const Expr windows = reshaped(deep, joined(sublist(deep.shape(), 0, 3), {side * side, node.input(0).dim(3)}));
-  return {layers::max_pool(node.input(0), {side, side}, geometry_of(node)),
-          cast_to(ops::reduce_argmax({windows}, {{"axis", 3}}), DType::Float32) + 0.1};
-}
-
-Expr max_unpool(const Node& node) {
-  const int64_t side = side_of_windows(node);
-  const Expr x = node.input(0);
-  const Expr places = unsqueezed(positions_as(*node.builder, Dim(side) * side, DType::Int32), {1});
-  const Expr windows =
-      ops::select(ops::equal(unsqueezed(cast_to(node.input(1), DType::Int32), {3}), places), unsqueezed(x, {3}), 0);
-  return layers::depth_to_space(reshaped(windows, joined(sublist(x.shape(), 0, 3), {x.dim(3) * side * side})), side);
-}
-
 }  // namespace
 
 void add_custom_importers(ImporterTable& table) {
   table.add("TFLite_Detection_PostProcess", detection_post_process);
-  table.add("Convolution2DTransposeBias", transposed_convolution_with_bias);
-  table.add("MaxPoolingWithArgmax2D", max_pool_with_places);
-  table.add("MaxUnpooling2D", max_unpool);
   table.add("edgetpu-custom-op ethos-u", [](const Node&) -> Items {
     throw Error("it is compiled for an accelerator", "convert the .tflite file that was given to that compiler");
   });

@@ -174,6 +174,7 @@ ImporterTable builtin_importers() {
   ImporterTable table;
   add_custom_importers(table);
   add_builtin_layers(table);
+  add_mediapipe_importers(table);
   add_tensorflow_importers(table);
   return table;
 }
