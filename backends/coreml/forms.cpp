@@ -1,5 +1,6 @@
 #include "backends/coreml/forms.h"
 
+#include "lower/empty_tensors.h"
 #include "lower/non_negative.h"
 #include "lower/objection.h"
 #include "lower/window.h"
@@ -14,6 +15,8 @@ const std::string& transformation(const Op& op) { return op.text("coordinate_tra
 }  // namespace
 
 bool all_are(const Ints& values, int64_t value) { return std::ranges::count(values, value) == std::ssize(values); }
+
+bool is_placeholder(const Value* value) { return value->constant() && lowering::is_empty(value); }
 
 bool has_non_negative_operands(const Op& op) {
   return std::ranges::all_of(

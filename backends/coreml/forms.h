@@ -9,6 +9,9 @@ namespace graphmill::to_coreml {
 
 bool all_are(const Ints& values, int64_t value);
 
+/// An empty constant may start a loop variable that grows, or be what one branch gives.
+bool is_placeholder(const Value* value);
+
 /// The decompositions of the divisions work on magnitudes, so those count too.
 bool has_non_negative_operands(const Op& op);
 

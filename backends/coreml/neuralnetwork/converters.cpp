@@ -1,5 +1,7 @@
 #include "backends/coreml/neuralnetwork/converters.h"
 
+#include "backends/coreml/forms.h"
+
 namespace graphmill::to_coreml {
 namespace {
 
@@ -33,7 +35,9 @@ Layers LayerConverters::layers_for(const Op& op) const {
   object_unless(converter != converters_.end(), "a neural network has no equivalent of {}", op.name());
   for (const Value* result : op.results()) check_blob(*result);
   for (const auto& block : op.blocks()) {
-    for (const Value* value : joined(block->inputs(), block->outputs())) check_blob(*value);
+    for (const Value* value : joined(block->inputs(), block->outputs())) {
+      if (!is_placeholder(value)) check_blob(*value);
+    }
   }
   Layers layers(op, target_);
   layers.results = converter->second(layers);

@@ -1,6 +1,7 @@
 #include "backends/coreml/neuralnetwork/writer.h"
 
 #include "backends/coreml/description.h"
+#include "backends/coreml/forms.h"
 #include "backends/coreml/neuralnetwork/weight_params.h"
 #include "backends/coreml/weights.h"
 #include "formats/coreml/assumptions.h"
@@ -92,6 +93,19 @@ class NetworkWriter {
     return network;
   }
 
+  /// No layer holds an empty constant, so it is cut from one that has elements.
+  std::string load_empty(const Ints& shape, const std::string& name) {
+    const Tensor spare(DType::Float32, map(shape, [](int64_t size) { return std::max<int64_t>(size, 1); }));
+    const Ints zeros(shape.size(), 0);
+    const Fields bounds{{"beginIds", zeros},
+                        {"beginMasks", zeros},
+                        {"endIds", shape},
+                        {"endMasks", zeros},
+                        {"strides", Ints(shape.size(), 1)}};
+    add("sliceStatic", {load(spare, fresh_name("const"))}, {name}, bounds);
+    return name;
+  }
+
   std::string load(const Constant& constant, const std::string& name) {
     const Layer layer{
         "loadConstantND",
@@ -103,6 +117,7 @@ class NetworkWriter {
 
   /// A weight gets its blob only now, since the layers that read it may all hold it among their parameters.
   std::string read(const Value& value) {
+    if (is_placeholder(&value)) return load_empty(value.constant()->shape(), fresh_name("empty"));
     if (!blobs_.contains(&value) && value.constant())
       blobs_[&value] = load(*value.constant(), name_for(value, "const"));
     if (!blobs_.contains(&value)) write_to(*top_, [&] { write_op(*value.producer()); });

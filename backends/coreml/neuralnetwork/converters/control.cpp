@@ -13,7 +13,6 @@ Blobs convert_control(Layers& layers) {
   int depth = 0;
   for (const Op* owner = &*layers; owner; owner = owner->parent()->owner()) ++depth;
   object_unless(depth <= deepest, "Core ML cannot load branches and loops that are nested more than {} deep", deepest);
-  for (const Value* operand : layers->operands()) check_type(operand->type());
   return {};
 }
 

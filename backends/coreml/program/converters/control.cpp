@@ -1,7 +1,7 @@
 #include "ops/control.h"
 
+#include "backends/coreml/forms.h"
 #include "backends/coreml/program/converters.h"
-#include "lower/empty_tensors.h"
 #include "lower/loops.h"
 #include "lower/shapes.h"
 #include "ops/algebra.h"
@@ -13,9 +13,6 @@ namespace graphmill::to_coreml {
 namespace {
 
 using namespace lowering;
-
-/// An empty constant may start a loop variable that grows, or be what one branch gives.
-bool is_placeholder(const Value* value) { return value->constant() && is_empty(value); }
 
 void check_blocks(const Op& op) {
   constexpr int deepest = 40;  // protobuf reads 100 levels of messages, and each block takes two
