@@ -142,6 +142,11 @@ def test_an_index_past_what_a_float_counts_is_refused(graphmill, onnx_model):
     assert "2^24" in graphmill("convert", model, "-o", "out.mlmodel", status=1).stderr
 
 
+def test_a_double_past_float32_is_refused(graphmill, onnx_model):
+    model = onnx_model("g (double[2] x) => (double[2] y) { y = Div(x, big) }", big=np.array([1e300, 2]))
+    assert "a constant does not fit" in graphmill("convert", model, "-o", "out.mlmodel", status=1).stderr
+
+
 def test_a_loop_may_swap_its_variables(graphmill, onnx_model):
     body = "b (int64 i, bool go, float[1] p, float[1] q) => (bool on, float[1] r, float[1] s) {{ {} }}"
     swap = body.format("on = Identity(go) r = Identity(q) s = Identity(p)")

@@ -304,7 +304,9 @@ CONTROL = {
 @pytest.mark.parametrize("name", CONTROL)
 def test_branches_and_loops_are_read_and_written_again(graphmill, save, name):
     model = save(model_of(CONTROL[name], {"x": whole(0)}))
-    again = nn_judge.load(graphmill.convert(model, "again.mlmodel"))
+    said = graphmill("convert", model, "-o", "again.mlmodel").stderr
+    assert ("a loop inside another" in said) == ("inner_loop" in name)
+    again = nn_judge.load(graphmill.folder / "again.mlmodel")
     for start in (0, 2, 5, 9):
         inputs = {"x": whole(start)}
         expected = nn_judge.predict(model, inputs)

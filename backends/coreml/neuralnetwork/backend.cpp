@@ -5,6 +5,7 @@
 #include "backends/coreml/neuralnetwork/writer.h"
 #include "backends/coreml/overflow.h"
 #include "backends/coreml/steps.h"
+#include "ops/control.h"
 #include "support/text.h"
 
 namespace graphmill {
@@ -47,12 +48,25 @@ std::vector<Pass> after_legalise() {
                 last_steps());
 }
 
+void warn_of_nested_loops(const Program& program, const Log& log) {
+  const Op* inner = nullptr;
+  program.body().walk([&](const Op& op) {
+    for (const Op* owner = op.parent()->owner(); owner && op.is(ops::while_loop); owner = owner->parent()->owner()) {
+      if (owner->is(ops::while_loop)) inner = &op;
+    }
+  });
+  if (inner)
+    log.warn("{} is a loop inside another, which is reported to fail in a neural network; try --to program",
+             inner->place());
+}
+
 void write(ModelView model, const Path& output, const Context& context) {
   if (lower_case(output.extension().string()) == ".mlpackage")
     fail_usage(
         "a neural network is one file, which ends in .mlmodel; give -o that ending, or convert with --to program");
   if (!context.flags.texts("calibrate").empty())
     context.log.warn("--calibrate does nothing for a neural network, which cannot choose the precision of its layers");
+  warn_of_nested_loops(model[0], context.log);
   try {
     context.note_written(write_network(model[0], converters_for(context), output, context));
   } catch (const OutOfRange& error) {  // weights are read once, so one that is too large shows only now

@@ -1,6 +1,7 @@
 #include "backends/coreml/neuralnetwork/converters.h"
 
 #include "backends/coreml/forms.h"
+#include "ops/arithmetic.h"
 
 namespace graphmill::to_coreml {
 namespace {
@@ -8,6 +9,15 @@ namespace {
 void check_blob(const Value& value) {
   object_unless(!value.type().is_list(), "a neural network has no lists");
   check_type(value.type());
+}
+
+/// The bounds of a `clip` may as well become infinite.
+void check_doubles(const Op& op) {
+  for (const Value* operand : op.is(ops::clip) ? Values() : op.operands()) {
+    const Constant* doubles = operand && operand->type().holds(DType::Float64) ? operand->constant() : nullptr;
+    object_unless(!doubles || doubles->statistics().largest_finite <= highest(DType::Float32),
+                  "Core ML computes in float32, and a constant does not fit");
+  }
 }
 
 }  // namespace
@@ -39,6 +49,7 @@ Layers LayerConverters::layers_for(const Op& op) const {
       if (!is_placeholder(value)) check_blob(*value);
     }
   }
+  check_doubles(op);
   Layers layers(op, target_);
   layers.results = converter->second(layers);
   const auto check = [](const Blobs& blobs) {

@@ -164,9 +164,9 @@ class NetworkWriter {
   void assign(const Texts& targets, const Values& values) {
     const HashSet<std::string> overwritten(targets.begin(), targets.end());
     const Texts sources = map(values, [&](const Value* value) {
-      const std::string blob = read(*value);
+      std::string blob = read(*value);
       if (!overwritten.contains(blob)) return blob;
-      const std::string saved = fresh_name("copy");
+      std::string saved = fresh_name("copy");
       add("copy", {blob}, {saved});
       return saved;
     });

@@ -79,8 +79,15 @@ Expr on_images(const Expr& x, const std::function<Expr(const Expr&)>& work);
 /// The amounts before and after the height, and then the width, from a `BorderAmounts`.
 Ints border_amounts(const Message& borders);
 
-/// What an `ActivationParams` makes of `x`.
-Expr activated(const Layer& layer, const Message& activation, const Expr& x);
+/// What an `ActivationParams` makes of a blob.
+Expr activated(const Layer& layer, const Message& activation, const Expr& given);
+
+/// A kind of layer, or a part of its name, and the op that it is.
+struct LayerOp {
+  const char* kind;
+  const OpDef* def;
+};
+using LayerOps = std::initializer_list<LayerOp>;
 
 /// Importers by the kind of layer.
 using LayerTable = std::unordered_map<std::string, std::function<Exprs(const Layer&)>>;

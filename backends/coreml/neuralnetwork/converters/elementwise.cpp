@@ -68,8 +68,8 @@ Blob convert_log(Layers& layers) {
 
 Blob convert_pow(Layers& layers) {
   const std::optional<double> exponent = alpha_of(*layers, 1);
-  const Blob power = exponent ? unary(layers, "POWER", layers["x"], {{"alpha", *exponent}})
-                              : layers.add("powBroadcastable", layers.operands());
+  Blob power = exponent ? unary(layers, "POWER", layers["x"], {{"alpha", *exponent}})
+                        : layers.add("powBroadcastable", layers.operands());
   if (is_float(layers->dtype())) return power;
   // A whole power may fall just short, and one that is at most a half must become 0.
   const Blob size = layers.add("add", {unary(layers, "ABS", power)}, {{"alpha", 0.25}});

@@ -13,7 +13,7 @@ namespace graphmill::to_coreml {
 namespace {
 
 Blob convert_gather(Layers& layers) {
-  const Blob taken = layers.add("gather", layers.operands(), {{"axis", layers->axis()}});
+  Blob taken = layers.add("gather", layers.operands(), {{"axis", layers->axis()}});
   if (layers->rank("indices") > 0 || layers->rank() == 1) return taken;
   return layers.add("squeeze", {taken}, {{"axes", Ints{layers->axis()}}});
 }
@@ -52,12 +52,12 @@ Blob convert_slice(Layers& layers) {
     begins[axis] = first.is_constant() ? first.value() : bounded("begin");
     object_unless(strides[axis] > 0 || begins[axis] >= -1 || surely_at_most(-size, begins[axis]),
                   "Core ML would not move the start of the slice to the front");
-    const bool is_open = strides[axis] > 0 ? surely_at_most(size, bounded("end"))
-                                           : surely_at_most(std::max(bounded("end"), 1 - largest_dim), -1 - size) ||
-                                                 bounded("end") == -largest_dim;
+    const int64_t end = bounded("end");
+    const bool is_open =
+        strides[axis] > 0 ? surely_at_most(size, end) : end == -largest_dim || surely_at_most(end, -1 - size);
     open_begins[axis] = 0;
     open_ends[axis] = is_open ? 1 : 0;
-    ends[axis] = is_open ? 0 : bounded("end");
+    ends[axis] = is_open ? 0 : end;
     ++i;
   }
   return layers.add("sliceStatic", {layers["x"]},

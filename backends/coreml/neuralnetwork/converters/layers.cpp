@@ -13,10 +13,10 @@
 namespace graphmill::to_coreml {
 namespace {
 
-/// Layers share no weights, so one that several ops read stays a blob.
-std::optional<Fields> own_weights(const Value& matrix, const Ints& perm) {
-  return matrix.rank() == 2 && matrix.has_one_use() && is_float(matrix.dtype()) ? weights_of(matrix, 0, perm)
-                                                                                : std::nullopt;
+/// Layers share no weights, so a matrix that several ops read stays a blob, unless it multiplies a vector.
+std::optional<Fields> own_weights(const Op& op, const Value& matrix, const Ints& perm) {
+  const bool suits = matrix.rank() == 2 && is_float(matrix.dtype()) && op.type().dim(-1).is_constant();
+  return suits && (matrix.has_one_use() || op.rank() == 1) ? weights_of(matrix, 0, perm) : std::nullopt;
 }
 
 Blob add_dense(Layers& layers, const Fields& weights, const Constant* bias) {
@@ -32,22 +32,19 @@ Blob add_dense(Layers& layers, const Fields& weights, const Constant* bias) {
 }
 
 Blob convert_linear(Layers& layers) {
-  const std::optional<Fields> weights = own_weights(*layers->operand("weight"), {});
-  const bool has_own_bias = layers->has("bias") && layers->is_constant("bias") && weights;
-  const bool has_own_weights = weights && layers->type().dim(-1).is_constant();
-  object_unless(has_own_weights || layers->rank() > 1, "Core ML needs matrices");
-  const Blob product = has_own_weights
-                           ? add_dense(layers, *weights, has_own_bias ? &layers->constant("bias") : nullptr)
-                           : layers.add("batchedMatmul", {layers["x"], layers["weight"]}, {{"transposeB", true}});
-  if (!layers->has("bias") || (has_own_bias && has_own_weights)) return product;
-  return layers.add("addBroadcastable", {product, layers["bias"]});
+  const std::optional<Fields> weights = own_weights(*layers, *layers->operand("weight"), {});
+  if (weights && layers->is_constant("bias"))
+    return add_dense(layers, *weights, layers->has("bias") ? &layers->constant("bias") : nullptr);
+  object_unless(weights || layers->rank() > 1, "Core ML needs matrices");
+  const Blob product = weights ? add_dense(layers, *weights, nullptr)
+                               : layers.add("batchedMatmul", {layers["x"], layers["weight"]}, {{"transposeB", true}});
+  return layers->has("bias") ? layers.add("addBroadcastable", {product, layers["bias"]}) : product;
 }
 
 Blob convert_matmul(Layers& layers) {
   const bool turns_y = layers->flag("transpose_y");
-  const std::optional<Fields> weights = own_weights(*layers->operand("y"), turns_y ? Ints() : Ints{1, 0});
-  if (weights && !layers->flag("transpose_x") && layers->type().dim(-1).is_constant())
-    return add_dense(layers, *weights, nullptr);
+  const std::optional<Fields> weights = own_weights(*layers, *layers->operand("y"), turns_y ? Ints() : Ints{1, 0});
+  if (weights && !layers->flag("transpose_x")) return add_dense(layers, *weights, nullptr);
   object_unless(!lowering::multiplies_vectors(*layers), "Core ML needs matrices");
   return layers.add("batchedMatmul", layers.operands(),
                     {{"transposeA", layers->flag("transpose_x")}, {"transposeB", turns_y}});

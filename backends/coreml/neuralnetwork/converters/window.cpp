@@ -114,6 +114,13 @@ std::optional<Ints> whole_scales(const Op& op) {
   return scales;
 }
 
+/// The layer rounds a scaled size down, so the factor must not fall short.
+float least_factor(int64_t from, int64_t to) {
+  const double exact = static_cast<double>(to) / static_cast<double>(from);
+  const auto nearest = static_cast<float>(exact);
+  return nearest < exact ? std::nextafter(nearest, HUGE_VALF) : nearest;
+}
+
 Blob convert_bilinear(Layers& layers) {
   const std::string_view sampling = sampling_mode(*layers);
   for (const int64_t axis : ops::resized_axes(*layers))
@@ -132,12 +139,11 @@ Blob convert_bilinear(Layers& layers) {
   }
   if (const std::optional<Ints> scales = whole_scales(*layers)) {
     parameters.emplace_back("scalingFactor", *scales);
-  } else {  // the layer rounds each size down and then samples by the sizes, so aim between two of them
-    const Reals factors = map(Ints{-2, -1}, [&](int64_t axis) {
-      return (static_cast<double>(sizes[axis + 2].value()) + 0.25) /
-             static_cast<double>(layers->type().dim(axis).value());
+  } else {
+    const auto factors = map(Ints{-2, -1}, [&](int64_t axis) {
+      return least_factor(layers->type().dim(axis).value(), sizes[axis + 2].value());
     });
-    parameters.emplace_back("fractionalScalingFactor", Constant(Tensor::vector(factors).cast(DType::Float32)));
+    parameters.emplace_back("fractionalScalingFactor", Constant(Tensor::vector(factors)));
   }
   return layers.add("upsample", {layers["x"]}, parameters);
 }

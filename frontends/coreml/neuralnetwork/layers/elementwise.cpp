@@ -85,29 +85,28 @@ void add_functions(LayerTable& table) {
 }
 
 void add_arithmetic(LayerTable& table) {
-  using Kinds = std::initializer_list<std::pair<const char*, const OpDef*>>;
-  for (const auto& [kind, def] : Kinds{{"add", &add},
-                                       {"multiply", &mul},
-                                       {"equal", &equal},
-                                       {"notEqual", &not_equal},
-                                       {"lessThan", &less},
-                                       {"lessEqual", &less_equal},
-                                       {"greaterThan", &greater},
-                                       {"greaterEqual", &greater_equal}})
+  for (const auto& [kind, def] : LayerOps{{"add", &add},
+                                          {"multiply", &mul},
+                                          {"equal", &equal},
+                                          {"notEqual", &not_equal},
+                                          {"lessThan", &less},
+                                          {"lessEqual", &less_equal},
+                                          {"greaterThan", &greater},
+                                          {"greaterEqual", &greater_equal}})
     table[kind] = [def](const Layer& layer) { return with_alpha(layer, *def); };
-  for (const auto& [kind, def] : Kinds{{"add", &add},
-                                       {"subtract", &sub},
-                                       {"multiply", &mul},
-                                       {"floorDiv", &floor_div},
-                                       {"mod", &mod},
-                                       {"max", &maximum},
-                                       {"min", &minimum}}) {
+  for (const auto& [kind, def] : LayerOps{{"add", &add},
+                                          {"subtract", &sub},
+                                          {"multiply", &mul},
+                                          {"floorDiv", &floor_div},
+                                          {"mod", &mod},
+                                          {"max", &maximum},
+                                          {"min", &minimum}}) {
     table[kind + std::string("Broadcastable")] = [def](const Layer& layer) {
       return combined(*def, as_numbers(layer.inputs(2)));
     };
   }
   for (const auto& [kind, def] :
-       Kinds{{"logicalAnd", &logical_and}, {"logicalOr", &logical_or}, {"logicalXor", &logical_xor}})
+       LayerOps{{"logicalAnd", &logical_and}, {"logicalOr", &logical_or}, {"logicalXor", &logical_xor}})
     table[kind] = [def](const Layer& layer) { return (*def)(layer.truth(0), layer.truth(1)); };
   table["logicalNot"] = [](const Layer& layer) { return ~layer.truth(); };
   table["divideBroadcastable"] = [](const Layer& layer) { return real_div.all({layer[0], layer[1]}); };

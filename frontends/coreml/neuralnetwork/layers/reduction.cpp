@@ -25,17 +25,16 @@ Expr old_reduction(const Layer& layer) {
 }  // namespace
 
 void add_reduction_layers(LayerTable& table) {
-  using Kinds = std::initializer_list<std::pair<const char*, const OpDef*>>;
-  for (const auto& [kind, def] : Kinds{{"Sum", &reduce_sum},
-                                       {"Mean", &reduce_mean},
-                                       {"Prod", &reduce_prod},
-                                       {"Max", &reduce_max},
-                                       {"Min", &reduce_min},
-                                       {"L1", &reduce_l1_norm},
-                                       {"L2", &reduce_l2_norm},
-                                       {"SumSquare", &reduce_sum_square},
-                                       {"LogSum", &reduce_log_sum},
-                                       {"LogSumExp", &reduce_log_sum_exp}}) {
+  for (const auto& [kind, def] : LayerOps{{"Sum", &reduce_sum},
+                                          {"Mean", &reduce_mean},
+                                          {"Prod", &reduce_prod},
+                                          {"Max", &reduce_max},
+                                          {"Min", &reduce_min},
+                                          {"L1", &reduce_l1_norm},
+                                          {"L2", &reduce_l2_norm},
+                                          {"SumSquare", &reduce_sum_square},
+                                          {"LogSum", &reduce_log_sum},
+                                          {"LogSumExp", &reduce_log_sum_exp}}) {
     table[std::string("reduce") + kind] = [def](const Layer& layer) {
       require(layer->flag("reduceAll") || !layer->ints("axes").empty(), "needs axes or reduceAll");
       const Ints axes = layer->flag("reduceAll") ? iota(0, layer.input().rank()) : layer->ints("axes");
@@ -43,7 +42,7 @@ void add_reduction_layers(LayerTable& table) {
                      layer->flag("keepDims"));
     };
   }
-  for (const auto& [kind, def] : Kinds{{"argMax", &reduce_argmax}, {"argMin", &reduce_argmin}}) {
+  for (const auto& [kind, def] : LayerOps{{"argMax", &reduce_argmax}, {"argMin", &reduce_argmin}}) {
     table[kind] = [def](const Layer& layer) {
       return (*def)({layer[0]}, {{"axis", layer->integer("axis")}, {"keep_dims", !layer->flag("removeDim")}});
     };
