@@ -26,7 +26,8 @@ struct Interface {
 /// Refuses inputs and outputs that no package can have.
 void check_interface(const Program& program);
 
-/// Makes a plain input and output of each state that Core ML cannot hold, and says why.
+/// Makes a plain input and output of each state that Core ML cannot hold, and says why. A neural network has none, so
+/// there it refuses them.
 bool lower_states(Program& program, Target target, const Log& log);
 
 /// Claims a name for each feature, and reports what Core ML forces to change.

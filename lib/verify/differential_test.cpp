@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "formats/tensors/inputs.h"
+#include "formats/tensors/rounded_weights.h"
 #include "ops/quantisation.h"
 #include "rewrite/sweep.h"
 #include "support/text.h"
@@ -79,6 +80,10 @@ void DifferentialTest::choose_tolerances(const Program& converted) {
   const Rounding before(source_);
   const Rounding after(converted);
   result_.precision = std::min(before.precision, after.precision);
+  const auto is_rounded = [](const Program& program) { return program.metadata.contains(rounded_weights.first); };
+  const bool rounds_again = flags_->is_given("precision") && flags_->text("precision") == "float16";
+  if (is_rounded(converted) && (rounds_again || !is_rounded(source_)))
+    result_.precision = std::min(result_.precision, DType::Float16);
   Tolerance& tolerance = result_.tolerance = Tolerance::for_precision(result_.precision);
   tolerance.relative = flags_->real("rtol");
   if (flags_->is_given("atol")) tolerance = {.relative = tolerance.relative, .absolute = flags_->real("atol")};

@@ -5,7 +5,7 @@ import pytest
 
 import nn_judge
 from coreml_judge.apple import Model_pb2
-from harness import EXAMPLES, assert_close, onnxruntime_outputs, random_floats
+from harness import EXAMPLES, ROOT, assert_close, onnxruntime_outputs, random_floats
 from nn_judge import selftest
 
 DIGITS = EXAMPLES / "digits.onnx"
@@ -106,10 +106,16 @@ def test_sizes_may_be_listed(graphmill, onnx_model):
 def test_weights_are_stored_in_fewer_bits(graphmill, onnx_model, name, flags, bits, tolerance):
     text, shape, x = LAYERS[name]
     model = onnx_model(text, w=random_floats(*shape))
-    written = graphmill.convert(model, "out.mlmodel", *flags.split())
+    written = graphmill.convert(model, "out.mlmodel", "--verify", *flags.split())
     assert 0 < written.stat().st_size - np.prod(shape) * bits / 8 < 1300
     assert_close(predict(written, x=x), onnxruntime_outputs(model, {"x": x}), tolerance)
     assert_close(graphmill.run(written, {"x": x}), predict(written, x=x))
+
+
+def test_only_rounded_weights_widen_the_tolerance(graphmill):
+    half = graphmill.convert(DIGITS, "half.mlmodel", "--precision", "float16")
+    assert "in fp16" in graphmill("verify", DIGITS, half).stdout
+    assert "in fp32" in graphmill("convert", half, "-o", "recovered.onnx", "--verify").stdout
 
 
 def test_compressed_weights_stay_so_in_an_upgrade(graphmill, onnx_model):
@@ -140,6 +146,11 @@ def test_integers_are_proved_to_stay_exact(graphmill, onnx_model):
 def test_an_index_past_what_a_float_counts_is_refused(graphmill, onnx_model):
     model = onnx_model("g (float[20000000] x) => (float[2] y) { y = Gather(x, at) }", at=np.array([0, 2**24 + 1]))
     assert "2^24" in graphmill("convert", model, "-o", "out.mlmodel", status=1).stderr
+
+
+def test_a_state_is_refused(graphmill):
+    said = graphmill("convert", ROOT / "tests/data/functions.mil", "-o", "out.mlmodel", status=1).stderr
+    assert "is a state, which a neural network cannot keep between calls; convert with --to program" in said
 
 
 def test_a_double_past_float32_is_refused(graphmill, onnx_model):

@@ -315,10 +315,12 @@ def test_branches_and_loops_are_read_and_written_again(graphmill, save, name):
 
 
 def test_loops_that_would_be_read_without_end_are_refused(graphmill, save):
-    nest = [layer("sin", "x", "y")]
-    for _ in range(28):
-        nest = [layer("loop", "", "", maxLoopIterations=2, bodyNetwork=block(*nest))]
-    assert "nested too deep" in graphmill("inspect", save(model_of(nest, {"x": ROWS})), status=1).stderr
+    nest = []
+    for depth in range(28):  # a condition is read before the loop, and again inside it
+        test = block(*nest, layer("lessThan", "y", f"more{depth}"))
+        nest = [layer("loop", "", "", conditionVar=f"more{depth}", conditionNetwork=test, bodyNetwork=block(START[1]))]
+    nest.insert(0, START[1])
+    assert "nested too deep" in graphmill("inspect", save(model_of(nest, {"x": whole(0)})), status=1).stderr
 
 
 def image(name, colours="BGR"):

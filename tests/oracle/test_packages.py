@@ -166,7 +166,7 @@ def digits(graphmill):
         (lambda spec: setattr(blob(spec), "fileName", "weight.bin"), "is not in the package"),
         (lambda spec: setattr(blob(spec), "offset", 1 << 40), "weight.bin"),
         (lambda spec: setattr(spec.mlProgram.functions["main"], "opset", "CoreML99"), "CoreML99"),
-        (lambda spec: spec.neuralNetwork.SetInParent(), "no ML program"),
+        (lambda spec: spec.neuralNetwork.SetInParent(), "its network has no layers"),
         (lambda spec: first(spec, "conv").inputs.pop("weight"), "weight is missing"),
         (lambda spec: setattr(first(spec, "conv").inputs["x"].arguments[0], "name", "lost"), '"lost" is not defined'),
         (lambda spec: first(spec, "conv").outputs[0].type.tensorType.dimensions[1].constant.Clear(), "is declared"),

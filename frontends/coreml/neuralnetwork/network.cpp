@@ -152,8 +152,8 @@ Exprs NetworkReader::read_custom_layer(const Step& step, const Layer& layer) {
   }
   for (const Message& weights : layer->all("weights")) {
     const bool is_opaque = weights.has("rawValue") && !weights.has("quantization");
-    operands.push_back(
-        builder_->constant(is_opaque ? weights.elements("rawValue", DType::UInt8) : float_weights(weights, {-1})));
+    operands.push_back(is_opaque ? builder_->constant(weights.elements("rawValue", DType::UInt8))
+                                 : float_weights(*builder_, weights, {-1}));
   }
   Attributes attributes;
   for (const Message& entry : layer->all("parameters"))

@@ -1,5 +1,6 @@
 #include "frontends/coreml/neuralnetwork/weights.h"
 
+#include "formats/tensors/rounded_weights.h"
 #include "ops/coreml.h"
 #include "ops/quantisation.h"
 #include "support/text.h"
@@ -108,20 +109,21 @@ bool is_quantised(const Message& weights) { return !field_in_use(weights).starts
 
 }  // namespace
 
-Constant float_weights(const Message& weights, Ints shape, int64_t channel_axis) {
-  if (is_quantised(weights)) return Quantised(weights, shape, channel_axis).decoded();
+Expr float_weights(Builder& builder, const Message& weights, Ints shape, int64_t channel_axis) {
+  if (is_quantised(weights)) return builder.constant(Quantised(weights, shape, channel_axis).decoded());
   const std::string_view field = field_in_use(weights);
   const Constant values = weights.elements(field, field == "floatValue" ? DType::Float32 : DType::Float16);
   if (shape[0] == -1) shape[0] = values.size();
   require(values.size() == element_count(shape), "it has {}, but its shape is {}", counted(values.size(), "value"),
           shape);
-  return deferred::cast(values.reshaped(shape), DType::Float32);
+  if (values.dtype() == DType::Float16) builder.program().metadata.insert(rounded_weights);
+  return builder.constant(deferred::cast(values.reshaped(shape), DType::Float32));
 }
 
 Expr stored_weights(Builder& builder, const Message& weights, const Ints& shape, int64_t channel_axis) {
   constexpr int64_t largest_small_weight = 2048;
   if (!is_quantised(weights) || shape.size() < 2 || element_count(shape) <= largest_small_weight)
-    return builder.constant(float_weights(weights, shape, channel_axis));
+    return float_weights(builder, weights, shape, channel_axis);
   Quantised stored(weights, shape, channel_axis);
   if (!stored.table.empty()) {
     const int bits = stored.bits == 5 || stored.bits == 7 ? stored.bits + 1 : stored.bits;
@@ -131,7 +133,8 @@ Expr stored_weights(Builder& builder, const Message& weights, const Ints& shape,
   }
   const DType dtype = stored.is_signed ? DType::Int8 : stored.bits <= 4 ? DType::UInt4 : DType::UInt8;
   const std::optional<Tensor> zero_points = stored.zero_points(dtype);
-  if (!zero_points) return builder.constant(stored.decoded());
+  const bool is_mask = stored.bits == 1 && stored.scales == std::vector{1.0F};
+  if (!zero_points || is_mask) return builder.constant(stored.decoded());
   const Ints channels = stored.scales.size() == 1 ? Ints() : zero_points->shape();
   return ops::dequantize(
       {builder.constant(stored.codes(dtype)), Tensor::of(channels, stored.scales), zero_points->reshaped(channels)},

@@ -130,7 +130,7 @@ Expr activated(const Layer& layer, const Message& activation, const Expr& given)
   if (kind == "linear" && p.real("alpha") == 1 && p.real("beta") == 0) return given;
   const Expr x = cast_to(given, DType::Float32);
   const auto per_channel = [&](std::string_view field) {
-    return layer.builder().constant(at(field, [&] { return float_weights(p[field], {-1, 1, 1}); }));
+    return at(field, [&] { return float_weights(layer.builder(), p[field], {-1, 1, 1}); });
   };
   if (kind == "linear") return scaled_and_shifted(x, p.real("alpha"), p.real("beta"));
   if (kind == "PReLU") return prelu(x, per_channel("alpha"));

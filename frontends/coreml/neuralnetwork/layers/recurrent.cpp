@@ -89,14 +89,12 @@ class Direction {
   }
 
   Expr stacked_gates(const Texts& gates, const std::string& suffix, const Ints& shape) const {
-    return concatenated(
-        map(gates,
-            [&](const std::string& gate) {
-              std::string field = gate + suffix;
-              field[0] = static_cast<char>(std::tolower(field[0]));
-              return builder().constant(at(field, [&] { return float_weights(weights_[field], shape); }));
-            }),
-        0);
+    const auto of_gate = [&](const std::string& gate) {
+      std::string field = gate + suffix;
+      field[0] = static_cast<char>(std::tolower(field[0]));
+      return at(field, [&] { return float_weights(builder(), weights_[field], shape); });
+    };
+    return concatenated(map(gates, of_gate), 0);
   }
 
   Exprs weights_of(const Texts& gates, bool has_bias) const {
