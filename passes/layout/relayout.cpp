@@ -23,8 +23,9 @@ bool has_tensors_of_known_rank(const Op& op) {
   const auto is_known = [](const Value* value) {
     return !value || (value->type().is_tensor() && value->type().has_rank());
   };
-  return !op.def().is_opaque() && !op.def().has_effects && op.operand_count() > 0 && op.result_count() > 0 &&
-         std::ranges::all_of(op.operands(), is_known) && std::ranges::all_of(op.results(), is_known);
+  return !op.def().is_opaque() && !op.def().has_effects && op.operand_count() > 0 && op.operand(0) &&
+         op.result_count() > 0 && std::ranges::all_of(op.operands(), is_known) &&
+         std::ranges::all_of(op.results(), is_known);
 }
 
 Ints all_but(const Ints& dropped, int64_t rank) {
