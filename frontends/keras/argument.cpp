@@ -126,6 +126,11 @@ std::vector<Argument> Argument::one_or_more() const {
   return kind == Kind::List || kind == Kind::None ? items : std::vector{*this};
 }
 
+const Argument& Argument::first() const {
+  require(kind == Kind::List ? !items.empty() : kind != Kind::None, "{} is missing", key.empty() ? "an argument" : quote(key));
+  return kind == Kind::List ? items[0] : *this;
+}
+
 std::vector<const Argument*> Argument::tensors() const {
   std::vector<const Argument*> leaves = leaves_of(*this);
   std::erase_if(leaves, [](const Argument* leaf) { return leaf->kind != Kind::Tensor; });
@@ -138,7 +143,11 @@ const JsonNode& Argument::scalar() const {
   return *json;
 }
 
-int64_t Argument::integer() const { return value ? value->elements().at(0).value() : scalar().integer(); }
+int64_t Argument::integer() const {
+  if (!value) return scalar().integer();
+  require(value->elements().size() == 1, "expected one integer, not {}", value.type());
+  return value->elements()[0].value();
+}
 
 Ints Argument::ints() const {
   Ints all;

@@ -31,6 +31,8 @@ struct Argument {
   const Argument& operator[](std::string_view member) const;
   /// A list's items, or else this alone, or nothing for None.
   std::vector<Argument> one_or_more() const;
+  /// The first of those, which must be there.
+  const Argument& first() const;
   /// The tensors in it, in Keras's order: a dictionary's go by their keys.
   std::vector<const Argument*> tensors() const;
 

@@ -101,8 +101,10 @@ class Call {
 
 /// `x` after the function or layer that the entry `key` of the configuration names.
 Expr activated(const Call& call, const Expr& x, std::string_view key = "activation");
-/// Over several axes. Where `mask` is false the result is 0, except that in Keras 2 a row with no true is uniform.
-Expr masked_softmax(const Call& call, const Expr& x, const Ints& axes, const Expr& mask = {});
+/// Over several axes, and the places where `mask` is true. A row with no such place is uniform, or else zeros.
+Expr masked_softmax(const Expr& x, const Ints& axes, const Expr& mask = {}, bool zeroes_masked = false);
+/// Whether the layer Softmax does the latter.
+inline bool softmax_zeroes_masked(const Call& call) { return call.import.version.is_at_least(3, 10); }
 /// x / sqrt(max(sum(x * x), least))
 Expr unit_length(const Expr& x, const Ints& axes, double least);
 /// To the given height and width, as `tf.image.resize` does. Nothing, for a method that is not supported.
@@ -118,6 +120,7 @@ inline bool wrappers_keep_masks(const Call& call) { return !call.import.version.
 // One for each file in layers/ and ops/.
 void add_activation_layers(Importers& table);
 void add_attention_layers(Importers& table);
+void add_audio_layers(Importers& table);
 void add_dense_layers(Importers& table);
 void add_merging_layers(Importers& table);
 void add_normalisation_layers(Importers& table);

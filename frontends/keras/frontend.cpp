@@ -86,9 +86,9 @@ SavedModel read(const Path& path, const ImportContext& context) {
 
 Importers all_importers() {
   Importers table;
-  for (const auto add : {add_activation_layers, add_attention_layers, add_dense_layers, add_merging_layers,
-                         add_normalisation_layers, add_preprocessing_layers, add_recurrent_layers, add_reshaping_layers,
-                         add_window_layers, add_arithmetic_ops, add_tensor_ops}) {
+  for (const auto add : {add_activation_layers, add_attention_layers, add_audio_layers, add_dense_layers,
+                         add_merging_layers, add_normalisation_layers, add_preprocessing_layers, add_recurrent_layers,
+                         add_reshaping_layers, add_window_layers, add_arithmetic_ops, add_tensor_ops}) {
     add(table);
   }
   return table;
@@ -111,7 +111,6 @@ Program load(const Path& path, InputShapes& shapes, const ImportContext& context
     const std::string& name = result.key.empty() ? result.value->name : result.key;
     outputs.push_back({output_names.claim(name.empty() ? "output" : name), result.value.get()});
   }
-  require(!outputs.empty(), "the model has no outputs");
   program.set_outputs(joined(outputs, import.next_states));
   return program;
 }

@@ -34,7 +34,7 @@ Argument received(Argument tensor, const Layer& input_layer) {
 
 std::vector<Argument> run_sequential(const Call& call) {
   std::vector<Argument> tensors = call.inputs().one_or_more();
-  if (const Expr mask = call.mask()) tensors.at(0) = Argument(tensors.at(0).value, mask);
+  if (call["mask"] && tensors.size() == 1) tensors[0] = Argument(tensors[0].value, call.mask());
   for (const Layer& layer : call.layer.parts) {
     const Argument x = tensors.size() == 1 ? tensors[0] : Argument::list(tensors);
     tensors = layer.is("InputLayer") && x.value ? std::vector{received(x, layer)} : call.of_part(layer, {{x}}).run();
@@ -215,7 +215,9 @@ std::vector<Input> inputs_of(const Layer& model) {
 }
 
 std::vector<Argument> run_model(const Call& call) {
-  return call.layer.is_sequential() ? run_sequential(call) : Graph(call).run();
+  std::vector<Argument> results = call.layer.is_sequential() ? run_sequential(call) : Graph(call).run();
+  require(!results.empty(), "the model {} has no outputs", quote(call.layer.name));
+  return results;
 }
 
 }  // namespace graphmill::from_keras

@@ -129,6 +129,7 @@ int64_t parameter_count(const Layer& layer) {
   if (layer.kind != Layer::Kind::Builtin) return 0;
   if (has_own_cell(layer) || type.ends_with("Cell") || type.starts_with("Separable")) return 2 + count("use_bias");
   if (type == "Dense" || type.starts_with("Conv") || type.starts_with("DepthwiseConv")) return 1 + count("use_bias");
+  if (type == "STFTSpectrogram") return layer["mode"].text("") == "real" || layer["mode"].text("") == "imag" ? 1 : 2;
   if (type == "EinsumDense") return layer["bias_axes"] ? 2 : 1;
   if (type == "Embedding" || type == "PReLU" || type == "RMSNormalization") return 1;
   if (is_attention(layer)) return (4 + layer["use_gate"].flag()) * (1 + count("use_bias"));

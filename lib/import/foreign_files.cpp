@@ -9,7 +9,6 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::string_view from_torch = "load it into its model and export that with torch.onnx.export";
-constexpr std::string_view from_tensorflow = "convert it to ONNX with tf2onnx";
 constexpr std::string_view by_itself = "leave out --from";
 
 struct Diagnosis {
@@ -44,13 +43,13 @@ std::optional<Diagnosis> diagnose(std::string_view head) {
   }
   const bool is_zip = has_at(0, "PK\3\4");
   if ((is_zip && has(".pkl")) || has_at(0, "\x80\x02\x8a\x0a")) return Diagnosis{"a PyTorch checkpoint", from_torch};
-  if (is_zip && has("metadata.json")) return Diagnosis{"a Keras model", from_tensorflow};
+  if (is_zip && has("metadata.json")) return Diagnosis{"a Keras model", by_itself};
   if (is_zip || has_at(0, "\x1f\x8b"))
     return Diagnosis{"a zip or gzip archive", "unpack it, and name the model inside"};
   if (has_at(4, "\0\0\0\0{"sv)) return Diagnosis{"a safetensors file, which holds weights but no graph", from_torch};
   if (has_at(4, "TFL3")) return Diagnosis{"a TensorFlow Lite model", by_itself};
   if (has_at(4, "ORTM")) return Diagnosis{"in onnxruntime's own format", "use the .onnx file that it was made from"};
-  if (has_at(0, "\x89HDF")) return Diagnosis{"a Keras or HDF5 file", from_tensorflow};
+  if (has_at(0, "\x89HDF")) return Diagnosis{"a Keras or HDF5 file", by_itself};
   if (has_at(0, "GGUF")) return Diagnosis{"a GGUF file", "export the original model to ONNX"};
   if (has_at(0, "\x08\x01\x12") && has("tensorflow"))
     return Diagnosis{"the graph of a TensorFlow SavedModel", "name it saved_model.pb, and leave out --from"};

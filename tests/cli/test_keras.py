@@ -104,6 +104,10 @@ def test_a_damaged_hdf5_file(graphmill, tmp_path):
     whole = (CASES / "nested_twice-h5_2/model.h5").read_bytes()
     node = whole.index(b"TREE")
     own_child = whole[: node + 32] + node.to_bytes(8, "little") + whole[node + 40 :]
-    for content, words in (whole[:-99], "cut short"), (own_child, "cycle"), (whole.replace(b"GCOL", b"COLD"), "damaged"):
+    for content, words in (
+        (whole[:-99], "cut short"),
+        (own_child, "cycle"),
+        (whole.replace(b"GCOL", b"COLD"), "damaged"),
+    ):
         (tmp_path / "bad.h5").write_bytes(content)
         assert words in graphmill("inspect", "bad.h5", status=1).stderr

@@ -149,6 +149,10 @@ def keras_ops(k: Any) -> list[Tensor]:
     moves += [*o.split(x, [1, 4], 2), o.pad(x, [[0, 0], [1, 2], [0, 1]], constant_values=2.0), o.tile(x, [1, 2, 1])]
     moves += [o.repeat(x, 2, 1), o.roll(x, -2, 2), o.flip(x, 1), o.take(x, [2, 0], 1), o.concatenate([x, x], 1)]
     images = [o.image.resize(o.expand_dims(x, -1), (5, 9)), o.max_pool(x, 2), o.conv(x, zoo.noise([2, 6, 3]))]
+    moves += [o.take_along_axis(x, ids[:, :, None], 2), o.slice(x, [0, 1, 2], [2, 2, 3]), o.norm(x, axis=1)]
+    pixels = o.reshape(x, (-1, 2, 4, 3))
+    images += [o.image.extract_patches(pixels, 2), o.image.rgb_to_grayscale(pixels)]
+    images += [o.dot_product_attention(pixels, pixels, pixels, is_causal=True)]
     return [*numbers, *totals, *products, *moves, *images]
 
 
@@ -162,6 +166,12 @@ def tensorflow_functions(k: Any) -> list[Tensor]:
     moves += [*tf.split(x, [1, -1, 2], 2), tf.pad(x, [[0, 0], [1, 2], [0, 1]], "REFLECT"), tf.tile(x, [1, 2, 1])]
     moves += [tf.squeeze(x[:, :1], 1), tf.gather(x, ids, batch_dims=1), tf.reverse(x, [1]), *tf.unstack(x, axis=1)]
     return [*numbers, *totals, *products, *moves, tf.nn.depth_to_space(tf.tile(x[:, :, :, None], [1, 1, 1, 4]), 2)]
+
+
+def spectrograms(k: Any) -> list[Tensor]:
+    x, stft, mel = floats(k, 100, 2), k.layers.STFTSpectrogram, k.layers.MelSpectrogram
+    layers = [stft(mode, 12, 5, 16, None, expand_dims=mode == "psd", padding="same") for mode in ("log", "psd", "stft")]
+    return [layer(x) for layer in layers] + [mel(32, 10, size, num_mel_bins=6)(x[:, :, 0]) for size in (None, 27)]
 
 
 def quantised(k: Any) -> Tensor:
@@ -189,6 +199,7 @@ MODELS: dict[str, tuple[Build, str]] = {
     "activations": (activations, "keras3"),
     "keras_ops": (keras_ops, "keras3"),
     "tensorflow_functions": (tensorflow_functions, "keras2 h5_2"),
+    "spectrograms": (spectrograms, "keras3"),
     "quantised": (quantised, "keras3"),
     "mixed": (mixed, "keras3 h5_3"),
 }

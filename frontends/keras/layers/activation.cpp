@@ -95,8 +95,8 @@ Expr softmax(Call& call) {
   const Argument given = call.argument(1, "mask");
   const Expr mask = given ? call.tensor(given) : call.mask();
   const Ints axes = call["axis"] ? call["axis"].ints() : Ints{-1};
-  return masked_softmax(call, call.floats(), axes,
-                        !mask || mask.dtype() == DType::Bool ? mask : cast_to(mask, call.dtype()) > 0.5);
+  const Expr is_seen = !mask || mask.dtype() == DType::Bool ? mask : cast_to(mask, call.dtype()) > 0.5;
+  return masked_softmax(call.floats(), axes, is_seen, softmax_zeroes_masked(call));
 }
 
 }  // namespace
@@ -117,11 +117,11 @@ Expr activated(const Call& call, const Expr& x, std::string_view key) {
   return call.builder().opaque("keras." + name, {x}, {}, {x.type()})[0];
 }
 
-Expr masked_softmax(const Call& call, const Expr& x, const Ints& axes, const Expr& mask) {
+Expr masked_softmax(const Expr& x, const Ints& axes, const Expr& mask, bool zeroes_masked) {
   const Expr scores = mask ? ops::select(mask, x, -1e9) : x;
   const Expr y = axes.size() == 1 ? ops::softmax({scores}, {{"axis", axes[0]}})
                                   : ops::exp(scores - reduced(ops::reduce_log_sum_exp, scores, axes));
-  return mask && call.is_keras3() ? ops::select(mask, y, 0) : y;
+  return mask && zeroes_masked ? ops::select(mask, y, 0) : y;
 }
 
 void add_activation_layers(Importers& table) {
@@ -153,7 +153,7 @@ void add_activation_layers(Importers& table) {
   table.add("ops.HardShrink", [](Call& call) { return hard_shrink(call.x(), call["threshold"].real(0.5)); });
   table.add("ops.Squareplus", [](Call& call) { return squareplus(call.x(), call["b"].real(4)); });
   table.add("ops.Softmax", [](Call& call) {
-    return masked_softmax(call, call.x(), call["axis"] ? call["axis"].ints() : iota(0, call.x().rank()));
+    return masked_softmax(call.x(), call["axis"] ? call["axis"].ints() : iota(0, call.x().rank()));
   });
   table.add("tf.nn.softmax tf.math.softmax tf.compat.v1.math.softmax tf.compat.v1.nn.softmax",
             [](Call& call) { return ops::softmax({call.x()}, {{"axis", call.argument(1, "axis dim").integer(-1)}}); });

@@ -45,7 +45,7 @@ class MultiHead {
     Expr scores;
     Expr attended;
     if (gives_scores_) {
-      scores = masked_softmax(call(), attention.scores(), {-1}, mask);
+      scores = masked_softmax(attention.scores(), {-1}, mask, softmax_zeroes_masked(call()));
       attended = attention.mixed(scores);
     } else {
       attended = fused(attention, mask);
@@ -118,11 +118,11 @@ class MultiHead {
     return reshaped(expanded(mask, scores), joined(sublist(attention.query.shape(), 0, 3), {attention.key.dim(2)}));
   }
 
-  /// A query that sees no key gives zeros only where Keras 3 spells the softmax out.
+  /// A query that sees no key gives zeros only where Keras uses its layer Softmax.
   Expr fused(const formulas::Attention& attention, const Expr& mask) const {
     using enum formulas::WhenBlind;
-    const bool is_spelled_out = call().is_keras3() && (call()["dropout"].real(0) > 0 || rank_ != 3);
-    return mask ? formulas::attended_under(attention, mask, is_spelled_out ? Zeros : Uniform) : attention.result();
+    const bool gives_zeros = softmax_zeroes_masked(call()) && (call()["dropout"].real(0) > 0 || rank_ != 3);
+    return mask ? formulas::attended_under(attention, mask, gives_zeros ? Zeros : Uniform) : attention.result();
   }
 
   /// MultiHeadAttention of Keras 3 takes the masks off its inputs, so that their later readers have none.
@@ -168,7 +168,7 @@ Exprs single_head(Call& call) {
   Expr visible = mask_of(1, -2);
   if (call["use_causal_mask"].flag() || call["causal"].flag())
     visible = both(visible, distances(call.builder(), scores.dim(-2), scores.dim(-1)) >= 0);
-  const Expr weights = masked_softmax(call, scores, {-1}, visible);
+  const Expr weights = masked_softmax(scores, {-1}, visible, call.import.version.is_at_least(3, 16));
   Expr y = ops::matmul(weights, call.tensor(inputs[1]));
   if (const Expr is_present = mask_of(0, -1)) {
     y = ops::select(is_present, y, 0);
@@ -177,12 +177,31 @@ Exprs single_head(Call& call) {
   return call["return_attention_scores"].flag() ? Exprs{y, weights} : y;
 }
 
+/// On [batch, sequence, heads, size].
+Expr dot_product_attention(Call& call) {
+  if (call["attn_logits_soft_cap"] || call.argument(3, "bias")) return {};
+  const auto heads = [&](std::size_t position, std::string_view key) {
+    return transposed(call.tensor(call.argument(position, key)), {0, 2, 1, 3});
+  };
+  const formulas::Attention attention{.query = heads(0, "query"),
+                                      .key = heads(1, "key"),
+                                      .value = heads(2, "value"),
+                                      .scale = call.argument(5, "scale").real(0),
+                                      .is_causal = call["is_causal"].flag()};
+  const Argument given = call.argument(4, "mask");
+  if (!given) return transposed(attention.result(), {0, 2, 1, 3});
+  Expr mask = cast_to(call.tensor(given), DType::Bool);
+  if (attention.is_causal) mask = mask & (distances(call.builder(), attention.query.dim(2), attention.key.dim(2)) >= 0);
+  return transposed(formulas::attended_under(attention, mask, formulas::WhenBlind::Uniform), {0, 2, 1, 3});
+}
+
 }  // namespace
 
 void add_attention_layers(Importers& table) {
   table.add("MultiHeadAttention GroupedQueryAttention GroupQueryAttention",
             [](Call& call) { return MultiHead(call).run(); });
   table.add("Attention AdditiveAttention", single_head);
+  table.add("ops.DotProductAttention", dot_product_attention);
 }
 
 }  // namespace graphmill::from_keras

@@ -58,7 +58,7 @@ Expr masking(Call& call) {
 
 /// Runs the layer on all steps as one batch.
 Exprs time_distributed(Call& call) {
-  const Expr first = call.tensor(call.inputs().one_or_more().at(0));
+  const Expr first = call.tensor(call.inputs().first());
   const Shape leading{first.dim(0), first.dim(1)};
   const auto merged = [&](const Expr& x) {
     return x ? reshaped(x, joined({product(leading)}, sublist(x.shape(), 2))) : x;

@@ -11,8 +11,10 @@ Exprs operands_of(const Call& call) {
   return promoted(operands);
 }
 
+/// Keras 3.0 to 3.3 does not look for masks in a list.
 Exprs masks_of(const Call& call) {
-  return map(call.inputs().one_or_more(), [](const Argument& x) { return x.mask(); });
+  const bool are_seen = !call.is_keras3() || call.import.version.is_at_least(3, 4);
+  return map(call.inputs().one_or_more(), [&](const Argument& x) { return are_seen ? x.mask() : Expr(); });
 }
 
 bool all_present(const Exprs& masks) { return std::ranges::all_of(masks, &Expr::operator bool); }

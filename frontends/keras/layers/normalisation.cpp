@@ -13,6 +13,8 @@ Ints sorted_axes(const Call& call, const Expr& x) {
   return axes;
 }
 
+int64_t only_axis(const Call& call, const Expr& x) { return normal_axis(call["axis"] ? call["axis"].first().integer() : -1, x.rank()); }
+
 /// A tensor with an entry for each place along `axes`, ready to broadcast against `x`. An absent one stays absent.
 Expr spread(const Expr& parameter, const Ints& axes, const Expr& x) {
   if (!parameter || parameter.rank() == x.rank() || parameter.rank() == 0) return parameter;
@@ -30,7 +32,7 @@ Expr batch_normalisation(Call& call) {
   const Expr variance = call.weight("moving_variance");
   if (call["renorm"].flag()) call.skip_other_weights();
   const double epsilon = call["epsilon"].real(1e-3);
-  if (mean.rank() == 1) return layers::batch_norm(x, sorted_axes(call, x).at(0), mean, variance, gamma, beta, epsilon);
+  if (mean.rank() == 1) return layers::batch_norm(x, only_axis(call, x), mean, variance, gamma, beta, epsilon);
   return affine(x - mean, affine(ops::rsqrt(variance + epsilon), gamma, {}), beta);
 }
 
@@ -64,7 +66,7 @@ Expr rms_normalisation(Call& call) {
 Expr group_normalisation(Call& call) {
   if (call.mask() && !call.is_keras3()) return {};  // it would weigh the statistics
   const Expr x = call.floats();
-  const int64_t axis = sorted_axes(call, x).at(0);
+  const int64_t axis = only_axis(call, x);
   const int64_t groups = call["groups"].integer(32);
   const Expr gamma = call.weight_if(call["scale"].flag(true), "gamma");
   const Expr y = ops::group_norm(

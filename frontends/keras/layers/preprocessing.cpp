@@ -68,6 +68,15 @@ Expr rescaling(Call& call) {
   return affine(x, setting("scale"), is_shifted ? setting("offset") : Expr());
 }
 
+Expr grey(Call& call) {
+  const Expr x = call.x();
+  const int64_t axis = call.channels() == Channels::Last ? -1 : -3;
+  if (x.dim(axis) == 1) return x;
+  if (!is_float(x.dtype())) return {};
+  const Expr shares = call.builder().constant(Tensor::vector(Reals{0.2989, 0.587, 0.114}).cast(x.dtype()));
+  return reduced(ops::reduce_sum, x * along(shares, axis, x.rank()), {axis});
+}
+
 /// Integers below `depth`, in the form that `output_mode` asks for.
 Expr encoded(const Call& call, Expr ids, int64_t depth) {
   const std::string mode = call["output_mode"].text("int");
@@ -129,6 +138,7 @@ void add_preprocessing_layers(Importers& table) {
     table.add(fmt::format("tf.compat.v1.image.resize_{}", name),
               [method](Call& call) { return resize_op(call, layers::Alignment::Origin, method); });
   }
+  table.add("ops.RGBToGrayscale", grey);
   table.add("CenterCrop", center_crop);
   table.add("Rescaling", rescaling);
   table.add("Discretization", discretisation);
@@ -136,7 +146,10 @@ void add_preprocessing_layers(Importers& table) {
     return encoded(call, cast_to(call.x(), DType::Int32), call["num_tokens"].ints(1, 0)[0]);
   });
   // Augmentations, which do nothing outside training.
-  table.add("RandomCrop", [](Call& call) { return call.is_keras3() ? call.x() : fitted(call, target_size(call)); });
+  table.add("RandomCrop", [](Call& call) {
+    if (!call.is_keras3()) return fitted(call, target_size(call));
+    return call.import.version.is_at_least(3, 8) ? call.x() : Expr();
+  });
   table.add(
       "RandomBrightness RandomContrast RandomFlip RandomHeight RandomRotation RandomTranslation RandomWidth RandomZoom "
       "AugMix CutMix MixUp RandAugment RandomColorDegeneration RandomColorJitter RandomElasticTransform RandomErasing "

@@ -206,7 +206,7 @@ Exprs run_layer(Call& call, const Exprs& initial, Course course, bool flips) {
 
   const int64_t time_axis = call["time_major"].flag() ? 0 : 1;
   if (course.mask) course.mask = moved_axis(course.mask, time_axis, 1);
-  Sweep sweep{moved_axis(cast_to(call.tensor(call.inputs().one_or_more().at(0)), call.dtype()), time_axis, 1)};
+  Sweep sweep{moved_axis(cast_to(call.tensor(call.inputs().first()), call.dtype()), time_axis, 1)};
   Exprs states;
   // Each cell of a stack reads only what the one below gives, so they may run one after the other.
   for (const Layer* description : cells) {
@@ -243,7 +243,7 @@ Exprs bidirectional(Call& call) {
   Exprs outputs;
   Exprs states;
   for (const int64_t i : {0, 1}) {
-    Call inner = call.of_part(parts[i], {{call.inputs().one_or_more().at(0)}});
+    Call inner = call.of_part(parts[i], {{call.inputs().first()}});
     const Course course{step_mask(call), parts[0]["go_backwards"].flag() != (i == 1), gives_sequences};
     const Exprs results = run_layer(inner, sublist(initial, i * half, (i + 1) * half), course, i == 1);
     if (results.empty()) return {};

@@ -121,6 +121,22 @@ Expr adaptive_pool(Call& call, int64_t count, decltype(layers::max_pool) kind) {
   return x;
 }
 
+/// As in Keras, it is a convolution with the identity.
+Expr extract_patches(Call& call) {
+  constexpr int64_t most_outputs = 4096;
+  const Expr x = call.x();
+  if (x.rank() != 4 || !is_float(x.dtype())) return {};
+  const Ints size = call["size"].ints(2, 1);
+  const Shape patch{size[0], size[1], x.dim(call.channels() == Channels::First ? 1 : -1)};
+  if (!surely_at_most(product(patch), most_outputs)) return {};
+  const Expr places = positions(call.builder(), product(patch));
+  const Expr kernel =
+      reshaped(cast_to(ops::equal(unsqueezed(places, {1}), places), x.dtype()), joined(patch, {product(patch)}));
+  layers::Geometry geometry = geometry_of(call, kernel);
+  if (!call["strides"]) geometry.strides = size;
+  return layers::convolution(x, kernel, {}, geometry);
+}
+
 Expr operand(const Call& call, std::size_t position, std::string_view key) {
   return cast_to(call.tensor(call.argument(position, key)), call.x().dtype());
 }
@@ -160,6 +176,7 @@ void add_window_layers(Importers& table) {
   table.add("ops.MaxPool", [](Call& call) { return pool(call, std::max<int64_t>(call.x().rank() - 2, 1), max_pool); });
   table.add("ops.AveragePool",
             [](Call& call) { return pool(call, std::max<int64_t>(call.x().rank() - 2, 1), average_pool); });
+  table.add("ops.ExtractPatches", extract_patches);
   table.add("ops.Conv", [](Call& call) {
     const Expr kernel = operand(call, 1, "kernel");
     return layers::convolution(call.x(), kernel, {}, geometry_of(call, kernel));

@@ -193,6 +193,11 @@ void add_reductions(Importers& table) {
             [](Call& call) { return reduce(call, ops::reduce_max, as_float(as_bool(call.x()))) > 0; });
   table.add("ops.All tf.math.reduce_all",
             [](Call& call) { return reduce(call, ops::reduce_min, as_float(as_bool(call.x()))) > 0; });
+  table.add("ops.Norm tf.norm tf.compat.v1.norm", [](Call& call) {
+    const bool is_euclidean =
+        call["ord"].text("euclidean") == "euclidean" || (call["ord"].text() == "2" && call["axis"].ints().size() == 1);
+    return is_euclidean ? reduce(call, ops::reduce_l2_norm, as_float(call.x())) : Expr();
+  });
   table.add("ops.Var tf.math.reduce_variance", variance);
   table.add("ops.Std tf.math.reduce_std", [](Call& call) { return ops::sqrt(variance(call)); });
   table.add("ops.Moments tf.nn.moments",

@@ -161,6 +161,19 @@ Expr take(Call& call) {
   return taken(x, integers(call, call.argument(1, "indices")), axis.integer(batch_dims), batch_dims);
 }
 
+/// The two broadcast along the other axes.
+Expr take_along_axis(Call& call) {
+  if (!call["axis"]) return {};
+  const Expr indices = integers(call, call.argument(1, "indices"));
+  const int64_t axis = normal_axis(call["axis"].integer(), call.x().rank());
+  const auto others = [&](const Expr& x) {
+    require(x.rank() == call.x().rank(), "the indices must have the rank of {}", call.x().type());
+    return joined(joined(sublist(x.shape(), 0, axis), {1}), sublist(x.shape(), axis + 1));
+  };
+  return ops::gather_along_axis({expanded(call.x(), others(indices)), expanded(indices, others(call.x()))},
+                                {{"axis", axis}});
+}
+
 Expr filled_like(const Call& call, double value) {
   const Argument dtype = call.is_keras3() ? call["dtype"] : call.node.keywords["dtype"];
   return ops::fill(ops::shape(call.x()), Tensor::scalar(value, dtype ? dtype_named(dtype.text()) : call.x().dtype()));
@@ -194,7 +207,7 @@ void add_tensor_ops(Importers& table) {
   table.add("ops.Swapaxes", swap_axes);
   table.add("ops.Moveaxis", [](Call& call) {
     const Ints from = call["source"].ints();
-    return from.size() == 1 ? moved_axis(call.x(), from[0], call["destination"].ints().at(0)) : Expr();
+    return from.size() == 1 ? moved_axis(call.x(), from[0], call["destination"].first().integer()) : Expr();
   });
   table.add("ops.Concatenate tf.concat",
             [](Call& call) { return concatenated(parts_of(call), call["axis"].integer(0)); });
@@ -219,6 +232,10 @@ void add_tensor_ops(Importers& table) {
   table.add("ops.BroadcastTo tf.broadcast_to",
             [](Call& call) { return ops::broadcast_to(call.x(), sizes_for(call, call.argument(1, "shape"))); });
   table.add("ops.Take tf.gather tf.compat.v1.gather", take);
+  table.add("ops.TakeAlongAxis", take_along_axis);
+  table.add("ops.Slice", [](Call& call) {
+    return sliced_by_size(call.x(), sizes_for(call, call.argument(1, "start_indices")), sizes_for(call, call["shape"]));
+  });
   table.add("tf.slice", [](Call& call) {
     return sliced_by_size(call.x(), sizes_for(call, call["begin"]), sizes_for(call, call["size"]));
   });
