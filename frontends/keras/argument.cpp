@@ -127,7 +127,8 @@ std::vector<Argument> Argument::one_or_more() const {
 }
 
 const Argument& Argument::first() const {
-  require(kind == Kind::List ? !items.empty() : kind != Kind::None, "{} is missing", key.empty() ? "an argument" : quote(key));
+  require(kind == Kind::List ? !items.empty() : kind != Kind::None, "{} is missing",
+          key.empty() ? "an argument" : quote(key));
   return kind == Kind::List ? items[0] : *this;
 }
 

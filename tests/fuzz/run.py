@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import zipfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
@@ -23,6 +24,7 @@ FILE_SEPARATOR = b"\n--- next file ---\n"  # as in fuzzing.h
 LONGEST_INPUT = 16_000
 PACKAGE_FILES = ("Data/com.apple.CoreML/model.mlmodel", "Data/com.apple.CoreML/weights/weight.bin", "Manifest.json")
 CHECKPOINT_FILES = ("variables.index", "variables.data-00000-of-00001")
+KERAS_FILES = ("config.json", "metadata.json", "model.weights.h5")
 
 
 def joined(*files):
@@ -81,6 +83,15 @@ def tensorflow_seeds(*patterns):
         yield from (file.read_bytes() for pattern in patterns for file in case_folder(suite).glob(f"*/{pattern}"))
 
 
+def keras_files(name):
+    return [file for suite in ("tf_ops", "tf_keras") for file in case_folder(suite).glob(f"*/{name}")]
+
+
+def keras_seeds():
+    for archive in map(zipfile.ZipFile, keras_files("model.keras")):
+        yield FILE_SEPARATOR.join(map(archive.read, KERAS_FILES))
+
+
 def saved_model_seeds():
     for model in (
         *case_folder("tf_field").glob("*/saved_model"),
@@ -119,6 +130,8 @@ SEEDS = {
     "graph_def": lambda: tensorflow_seeds("model.pb", "model.pbtxt"),
     "saved_model": saved_model_seeds,
     "tflite": lambda: tensorflow_seeds("model.tflite"),
+    "keras": keras_seeds,
+    "h5": lambda: map(Path.read_bytes, keras_files("model.h5")),
     "npz": npz_seeds,
     "safetensors": safetensors_seeds,
     "pipeline": pipeline_seeds,
@@ -128,7 +141,7 @@ SEEDS = {
 def fuzz(reader, seconds):
     folder = WORK / reader
     corpus = folder / "corpus"
-    longest = LONGEST_INPUT * (8 if reader == "saved_model" else 1)  # each holds its own saver
+    longest = LONGEST_INPUT * (8 if reader in ("saved_model", "keras", "h5") else 1)  # these have a saver or an index
     if not corpus.exists():
         seeds = sorted({seed for seed in SEEDS[reader]() if len(seed) <= longest})
         corpus.mkdir(parents=True)

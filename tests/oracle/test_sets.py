@@ -18,7 +18,7 @@ USUAL_COUNT = 80
 COUNTS = {("run", "conformance"): 2000, ("onnx", "conformance"): 330}
 COUNTS |= {("neuralnetwork", name): 30 for name in ("conformance", "published", "random")}
 COUNTS |= {(to, name): count for to in TARGETS if to != "run" for name, count in (("tf_zoo", 3), ("tf_ops", 10))}
-COUNTS |= {(to, "tf_field"): 4 for to in TARGETS if to != "run"}
+COUNTS |= {(to, name): 4 for to in TARGETS if to != "run" for name in ("tf_field", "tf_keras")}
 
 
 @cache
@@ -52,7 +52,7 @@ def test_each_case_is_right_or_as_pinned(to, name):
 def test_no_set_has_shrunk():
     least = {"zoo": ZOO_MODELS, "pitfalls": 49, "conformance": 1640, "published": USUAL_COUNT, "broken": 48}
     least |= {"rewrites": 15, "field": 15, "random": 100, "mlmodels": len(MLMODELS)}
-    least |= {"tf_zoo": 16, "tf_ops": 120, "tf_field": 42}
+    least |= {"tf_zoo": 16, "tf_ops": 120, "tf_field": 42, "tf_keras": 52}
     assert [name for name in sets.SETS if len(candidates(name)) < least[name]] == []
 
 

@@ -39,6 +39,7 @@ SETS = {
     "tf_zoo": CaseSet("TensorFlow zoo", ("tf_zoo",)),
     "tf_ops": CaseSet("TensorFlow's ops and Keras's layers", ("tf_ops",)),
     "tf_field": CaseSet("Rarer forms of TensorFlow files", ("tf_field",)),
+    "tf_keras": CaseSet("Rarer forms of Keras models", ("tf_keras",)),
     "broken": CaseSet("Broken files", ("broken",)),
 }
 

@@ -108,7 +108,7 @@ Expr activated(const Call& call, const Expr& x, std::string_view key) {
     const Layer layer = Layer::parse(*given.json);
     Call inner = call.of_part(layer, {{x}});
     inner.expected = {x.type()};
-    return inner.run().at(0).value;
+    return inner.run()[0].value;
   }
   const std::string name = (is_described ? given["config"] : given).text("linear");
   for (const Activation& activation : activations()) {

@@ -91,7 +91,7 @@ void add_dense_layers(Importers& table) {
   // Training has left the normalised kernel in the layer.
   table.add("SpectralNormalization", [](Call& call) {
     call.skip_other_weights();
-    return call.of_part(call.layer.parts[0], call.node).run().at(0).value;
+    return call.of_part(call.layer.parts[0], call.node).run()[0].value;
   });
   table.add_masking(
       "Identity ActivityRegularization Dropout SpatialDropout1D SpatialDropout2D SpatialDropout3D AlphaDropout "

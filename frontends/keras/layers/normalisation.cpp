@@ -13,7 +13,9 @@ Ints sorted_axes(const Call& call, const Expr& x) {
   return axes;
 }
 
-int64_t only_axis(const Call& call, const Expr& x) { return normal_axis(call["axis"] ? call["axis"].first().integer() : -1, x.rank()); }
+int64_t only_axis(const Call& call, const Expr& x) {
+  return normal_axis(call["axis"] ? call["axis"].first().integer() : -1, x.rank());
+}
 
 /// A tensor with an entry for each place along `axes`, ready to broadcast against `x`. An absent one stays absent.
 Expr spread(const Expr& parameter, const Ints& axes, const Expr& x) {
