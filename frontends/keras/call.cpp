@@ -83,7 +83,7 @@ Argument Call::inputs() const { return argument(0, "inputs x sequences data"); }
 
 DType Call::dtype() const {
   const Argument policy = layer["dtype"];
-  const Argument config = policy["config"];
+  const Argument& config = policy["config"];
   const std::string name = policy.kind == Argument::Kind::Dictionary
                                ? (config["source_name"] ? config["source_name"] : config["name"]).text("float32")
                                : policy.text("float32");
@@ -173,6 +173,10 @@ Exprs Call::build() {
 
 std::vector<Argument> Call::run() {
   require(--import.calls_left >= 0, "the model calls too many layers");
+  require(!node.keywords["training"].flag(),
+          "the layer {} is called with training=True, and only inference is supported; call it without, or save the "
+          "model with model.export() and convert that",
+          quote(path));
   if (layer.is_functional() || layer.is_sequential()) return run_model(*this);
   builder().set_origin(Origin{path, layer.type});
   const Exprs values =

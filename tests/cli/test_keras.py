@@ -87,11 +87,16 @@ def drop_a_bias(config):
     next(layer for layer in config["layers"] if layer["class_name"] == "Dense")["config"]["use_bias"] = False
 
 
+def call_in_training(config):
+    config["layers"][-1]["inbound_nodes"][0]["kwargs"]["training"] = True
+
+
 @pytest.mark.parametrize(
     ("damage", "words"),
     [
         ({"without": "model.weights.h5"}, "lacks model.weights.h5"),
         ({"edit": close_a_cycle}, "cycle"),
+        ({"edit": call_in_training}, "training=True"),
         ({"edit": drop_a_bias}, "has 2 weights where 1 are expected"),
         ({"edit": lambda config: config["layers"].pop()}, "which it lacks"),
     ],

@@ -24,7 +24,7 @@ def ops_in(model):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_no_transpose_is_left_inside(graphmill, case):
     images, recognised = NETWORKS[re.split("[-_]", case.name)[0]]
-    ops = ops_in(graphmill.convert(case.model, "out.mil", *case.flags))
+    ops = ops_in(graphmill.convert(case.model, "out.mil", *case.settings["flags"]))
     assert ops["transpose"] <= images
     assert "space_to_batch" not in ops
     assert "int8" in case.name or recognised <= set(ops)  # quantisers between its steps are part of a formula

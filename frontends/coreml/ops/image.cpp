@@ -1,5 +1,6 @@
 #include "frontends/coreml/node.h"
 #include "ops/algebra.h"
+#include "ops/batch_blocks.h"
 #include "ops/linear.h"
 #include "ops/resize.h"
 #include "ops/sampling.h"
@@ -125,18 +126,13 @@ Expr space_to_batch(const Node& node) {
   const Ints pad = numbers(node, "paddings", 4, 0);
   require(node["x"].rank() == 4, "takes an image, not {}", node["x"].type());
   const Expr x = padded(node["x"], {pad[0], pad[2]}, {pad[1], pad[3]});
-  const Shape tiles{x.dim(0), x.dim(1), x.dim(2) / block[0], block[0], x.dim(3) / block[1], block[1]};
-  return reshaped(transposed(reshaped(x, tiles), {3, 5, 0, 1, 2, 4}),
-                  {x.dim(0) * block[0] * block[1], x.dim(1), tiles[2], tiles[4]});
+  return ops::space_to_batch({x}, {{"block_shape", joined({1}, block)}});
 }
 
 Expr batch_to_space(const Node& node) {
   const Ints block = numbers(node, "block_shape", 2, 1);
-  const Expr x = node["x"];
-  const Dim batch = x.dim(0) / (block[0] * block[1]);
-  const Expr tiles = reshaped(x, {block[0], block[1], batch, x.dim(1), x.dim(2), x.dim(3)});
-  const Shape whole{batch, x.dim(1), x.dim(2) * block[0], x.dim(3) * block[1]};
-  return cropped(reshaped(transposed(tiles, {2, 3, 4, 0, 5, 1}), whole), numbers(node, "crops", 4, 0));
+  const Expr whole = ops::batch_to_space({node["x"]}, {{"block_shape", joined({1}, block)}});
+  return cropped(whole, numbers(node, "crops", 4, 0));
 }
 
 }  // namespace

@@ -65,6 +65,7 @@ Expr any_layer_norm(const Node& node) {
   const int64_t rank = node["x"].rank();
   Ints axes = normal_axes(node.ints("axes", iota(0, rank)), rank);
   std::ranges::sort(axes);
+  if (axes == Ints{1} && rank > 2) return channel_norm(Operands(operands), epsilon_of(node));
   Ints others = iota(0, rank);
   std::erase_if(others, [&](int64_t axis) { return contains(axes, axis); });
   const Ints perm = joined(others, axes);

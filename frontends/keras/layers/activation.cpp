@@ -111,8 +111,10 @@ Expr activated(const Call& call, const Expr& x, std::string_view key) {
     return inner.run()[0].value;
   }
   const std::string name = (is_described ? given["config"] : given).text("linear");
+  // Before Keras had these two, a model's own function of such a name could be any of several.
+  const bool is_custom = (name == "gelu" || name == "leaky_relu") && !call.import.version.is_at_least(2, 4);
   for (const Activation& activation : activations()) {
-    if (contains(split_text(activation.names, ' '), name)) return activation.function(call, x);
+    if (!is_custom && contains(split_text(activation.names, ' '), name)) return activation.function(call, x);
   }
   return call.builder().opaque("keras." + name, {x}, {}, {x.type()})[0];
 }

@@ -92,8 +92,10 @@ class MultiHead {
     return formulas::split_heads(projected(sequences, kernel, 1, bias), kernel.dim(1));
   }
 
+  Expr own_mask(const Argument& x) const { return call().import.version.is_at_least(2, 10) ? x.mask() : Expr(); }
+
   Expr mask_of(const Argument& x, std::string_view key, int64_t new_axis) const {
-    const Expr mask = call()[key] ? cast_to(call().tensor(call()[key]), DType::Bool) : x.mask();
+    const Expr mask = call()[key] ? cast_to(call().tensor(call()[key]), DType::Bool) : own_mask(x);
     return mask ? unsqueezed(mask, {new_axis}) : mask;
   }
 
@@ -127,7 +129,7 @@ class MultiHead {
 
   /// MultiHeadAttention of Keras 3 takes the masks off its inputs, so that their later readers have none.
   void hand_on_masks() {
-    call().masks = {query_.mask()};
+    call().masks = {own_mask(query_)};
     if (!call().import.version.is_at_least(3, 8) || !call().layer.is("MultiHeadAttention")) return;
     for (const Argument* x : {&query_, &key_, &value_}) {
       if (x->shared_mask) *x->shared_mask = {};

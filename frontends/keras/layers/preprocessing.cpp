@@ -1,6 +1,7 @@
 #include "frontends/keras/call.h"
 #include "ops/positional.h"
 #include "ops/reduction.h"
+#include "support/text.h"
 
 namespace graphmill::from_keras {
 namespace {
@@ -133,11 +134,11 @@ void add_preprocessing_layers(Importers& table) {
   });
   table.add("tf.image.resize",
             [](Call& call) { return resize_op(call, layers::Alignment::Centres, call["method"].text("bilinear")); });
-  for (const auto& [name, method] :
-       {std::pair{"bilinear", "bilinear"}, {"bicubic", "bicubic"}, {"nearest_neighbor", "nearest"}}) {
-    table.add(fmt::format("tf.compat.v1.image.resize_{}", name),
-              [method](Call& call) { return resize_op(call, layers::Alignment::Origin, method); });
-  }
+  table.add(
+      "tf.compat.v1.image.resize_bilinear tf.compat.v1.image.resize_bicubic tf.compat.v1.image.resize_nearest_neighbor",
+      [](Call& call) {
+        return resize_op(call, layers::Alignment::Origin, std::string(split_text(call.layer.type, '_')[1]));
+      });
   table.add("ops.RGBToGrayscale", grey);
   table.add("CenterCrop", center_crop);
   table.add("Rescaling", rescaling);

@@ -8,7 +8,7 @@
 // The layouts are those of the HDF5 File Format Specification, with addresses and lengths of 8 bytes.
 namespace graphmill::hdf5 {
 
-enum class File::MessageType : std::uint16_t {
+enum class File::MessageType : std::uint8_t {
   Dataspace = 1,
   LinkInfo = 2,
   Datatype = 3,
@@ -139,7 +139,7 @@ const File::Header& File::header(Object object) {
     const std::string block = std::move(blocks.back());
     blocks.pop_back();
     for (std::uint64_t at = 0; at + 8 <= block.size(); at += 8 + u16(block, at + 2)) {
-      const auto type = static_cast<MessageType>(u16(block, at));
+      const auto type = static_cast<MessageType>(std::min<std::uint64_t>(u16(block, at), UINT8_MAX));
       const std::string_view body = part(block, at + 8, u16(block, at + 2));
       require_plain((u8(block, at + 4) & 2) == 0, "a shared header message");
       if (type == MessageType::Continuation) blocks.push_back(read_once(u64(body, 0), u64(body, 8)));

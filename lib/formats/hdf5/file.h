@@ -36,7 +36,7 @@ class File {
   Constant dataset(Object object);
 
  private:
-  enum class MessageType : std::uint16_t;
+  enum class MessageType : std::uint8_t;
   using Header = std::multimap<MessageType, std::string>;
 
   void read_superblock();
