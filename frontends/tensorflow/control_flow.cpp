@@ -72,7 +72,10 @@ Exprs packed(Items items, const Items& forms) {
 
 Items unpacked(const Exprs& tensors, Items forms) {
   auto next = tensors.begin();
-  for_each_tensor(forms, [&](Expr& tensor) { tensor = *next++; });
+  for_each_tensor(forms, [&](Expr& tensor) {
+    if (next == tensors.end()) throw NotKnown("needs the types of its results, which are not known");
+    tensor = *next++;
+  });
   return forms;
 }
 

@@ -57,8 +57,10 @@ void build(Import& import, Graph& graph, const Interface& interface, InputShapes
     require(vertex.depth == 0 && !vertex.op.ends_with("Switch"),
             "{} lies in a branch, and cannot be an output; name the outputs with --output", vertex.place());
     const Item result = scope.evaluate({edge})[0];
-    if (const auto* failure = result.get_if<Error>()) throw *failure;
-    outputs.push_back({name, at("the output " + quote(name), [&] { return result.tensor().get(); })});
+    if (const auto* failure = result.get_if<Error>()) throw Error(*failure);
+    require(result.get_if<Expr>() != nullptr,
+            "{} is a list or is complex, and cannot be an output; name the outputs with --output", vertex.place());
+    outputs.push_back({name, result.tensor().get()});
   }
   import.builder.program().set_outputs(outputs);
 }
@@ -83,7 +85,7 @@ Program import_graph(const tf::GraphDef& message, const tf::MetaGraphDef* model,
   try {
     build(import, graph, interface_of(graph, message, signature, shapes, wanted), shapes);
   } catch (const Refusal& refusal) {
-    throw refusal.error;
+    throw Error(refusal.error);
   }
   remove_dead_code(program);
   return program;

@@ -83,8 +83,7 @@ Type type_of(const Vertex& vertex, const tf::GraphDef& message) {
     if (attribute_of(*vertex.node, name).has_type()) dtype = attribute_of(*vertex.node, name).type();
   }
   const tf::AttrValue& shape = attribute_of(*vertex.node, "shape");
-  const bool is_vague =
-      shape.shape().dim().empty() && message.has_versions() && message.versions().producer() <= last_without_scalars;
+  const bool is_vague = shape.shape().dim().empty() && message.versions().producer() <= last_without_scalars;
   return {dtype_from(dtype), shape.has_shape() && !is_vague ? shape_from(shape.shape()) : std::nullopt};
 }
 

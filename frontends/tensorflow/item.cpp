@@ -9,7 +9,7 @@ namespace {
 template <class T>
 const T& expect(const Item& item, std::string_view wanted) {
   if (const T* found = item.get_if<T>()) return *found;
-  if (const auto* failure = item.get_if<Error>()) throw *failure;
+  if (const auto* failure = item.get_if<Error>()) throw Error(*failure);
   fail("needs {}, not {}", wanted,
        item.get_if<List>()   ? "a list"
        : item.get_if<Expr>() ? "a tensor"

@@ -1,6 +1,7 @@
 #include "frontends/tensorflow/recognition.h"
 
 #include "formats/binary/protobuf.h"
+#include "support/lists.h"
 
 namespace graphmill::from_tensorflow {
 namespace {

@@ -1,5 +1,7 @@
 #include "frontends/tensorflow/scope.h"
 
+#include <ranges>
+
 #include "frontends/tensorflow/control_flow.h"
 #include "frontends/tensorflow/structure.h"
 #include "ops/algebra.h"
@@ -118,8 +120,9 @@ void Scope::run(const Ints& vertices) {
     const std::size_t height = waiting.size();
     if (!find(id)) {
       const Vertex& vertex = graph_->vertices[id];
-      const Ints needed = prerequisites(vertex);
-      std::copy_if(needed.rbegin(), needed.rend(), std::back_inserter(waiting), [&](int64_t i) { return !find(i); });
+      for (const Ints needed = prerequisites(vertex); const int64_t other : needed | std::views::reverse) {
+        if (!find(other)) waiting.push_back(other);
+      }
       if (waiting.size() > height) continue;
       Items results = build_or_defer_failure(vertex);
       values_[id] = std::move(results);
@@ -130,7 +133,7 @@ void Scope::run(const Ints& vertices) {
 
 /// A conditional needs its selector first, since a branch that is never taken may hold what only training can run.
 Ints Scope::prerequisites(const Vertex& vertex) const {
-  const Ints inputs = joined(vertices_of(vertex.inputs), vertex.controls);
+  Ints inputs = joined(vertices_of(vertex.inputs), vertex.controls);
   const auto* conditional = std::get_if<Conditional>(&vertex.structure);
   if (!conditional || !find(inputs[0])) return inputs;
   const Item selector = value(vertex.inputs[0]);

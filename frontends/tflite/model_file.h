@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "proto/tflite_generated.h"
+#include "support/error.h"
 #include "support/file.h"
 #include "support/lists.h"
 

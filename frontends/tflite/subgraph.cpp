@@ -86,7 +86,7 @@ Item Subgraph::stored(int64_t index) {
 /// `is_hybrid` says that a float op reads it as a weight. The first converters marked those uint8, though they are
 /// int8.
 Item Subgraph::real(int64_t index, bool is_hybrid) {
-  const Item item = stored(index);
+  Item item = stored(index);
   if (!item.get_if<Expr>() || !is_quantised(tensor(index))) return item;
   Expr& known = reals_[index];
   if (known) return known;

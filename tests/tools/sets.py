@@ -16,7 +16,7 @@ from scoreboard import Result
 from targets import TARGETS
 
 PINS = ROOT / "tests/oracle/pinned.toml"
-# What the tests ask of TensorFlow's generators: the architectures that are quick to write, and a seeded part of the ops.
+# What the tests ask of TensorFlow's generators: architectures that are quick to write, and a seeded part of the ops.
 TF_MODELS = ["dynamic_rnn_tf1", "facenet_tf1", "greedy_decoder", "mobilenet_v1_quant_tf1", "unet"]
 TF_SAMPLE = ["--sample", "150"]
 

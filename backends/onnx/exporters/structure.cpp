@@ -1,5 +1,6 @@
 #include "backends/onnx/exporters.h"
 #include "backends/onnx/own_ops.h"
+#include "ops/arithmetic.h"
 #include "ops/control.h"
 #include "ops/indexing.h"
 #include "ops/layout.h"

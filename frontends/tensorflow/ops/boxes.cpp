@@ -97,11 +97,11 @@ Exprs suppress_by_class(const Node& node) {
 
 Detections::Detections(const Expr& boxes, const Expr& all_scores, const Suppression& suppression, const Dim& count) {
   Builder& builder = boxes.builder();
-  const Dim batch = all_scores.dim(0);
-  const Dim box_count = all_scores.dim(1);
-  const Dim class_count = all_scores.dim(2);
+  const Dim& batch = all_scores.dim(0);
+  const Dim& box_count = all_scores.dim(1);
+  const Dim& class_count = all_scores.dim(2);
   // Classes that have boxes of their own are suppressed as images of their own.
-  const Dim sets = boxes.dim(2);
+  const Dim& sets = boxes.dim(2);
   const Expr corner_sets = reshaped(transposed(boxes, {0, 2, 1, 3}), {batch * sets, box_count, 4});
   const Expr score_sets = reshaped(transposed(all_scores, {0, 2, 1}), {batch * sets, class_count / sets, box_count});
   const Expr kept = survivors(corner_sets, score_sets, suppression);

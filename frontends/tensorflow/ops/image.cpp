@@ -75,7 +75,8 @@ Expr crop_and_resize(const Node& node) {
   const Samples columns(node, images, 2);
   const auto sample = node.text("method", "bilinear") == "nearest" ? &Samples::nearest : &Samples::interpolated;
   const Expr pixels = reshaped(images, {product(sublist(images.shape(), 0, 3)), images.dim(3)});
-  const Expr top = along(node.input(2), 0, 3) * size_as(*node.builder, rows.size, DType::Int32);
+  const Expr image = ops::clip(node.input(2), 0, size_as(*node.builder, images.dim(0) - 1, DType::Int32));
+  const Expr top = along(image, 0, 3) * size_as(*node.builder, rows.size, DType::Int32);
   const Expr width = size_as(*node.builder, columns.size, DType::Int32);
   const Expr crops = (rows.*sample)([&](const Expr& row) {
     return (columns.*sample)([&](const Expr& column) { return gathered(pixels, (top + row) * width + column, 0); });

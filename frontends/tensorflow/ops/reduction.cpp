@@ -131,19 +131,21 @@ Expr sorted_segments(const Expr& data, const Expr& ids, Expr count, std::string_
 }
 
 void add_segment_importers(ImporterTable& table) {
-  using Kinds = std::initializer_list<std::pair<const char*, const char*>>;
-  for (const auto& [kind, mode] : Kinds{{"Sum", "add"}, {"Prod", "mul"}, {"Max", "max"}, {"Min", "min"}})
-    table.add(fmt::format("UnsortedSegment{}", kind), unsorted_segments(mode));
-  for (const auto& [kind, mode] :
-       Kinds{{"Sum", "add"}, {"Prod", "mul"}, {"Max", "max"}, {"Min", "min"}, {"Mean", "mean"}}) {
-    table.add(fmt::format("Segment{}", kind),
-              [mode](const Node& node) { return sorted_segments(node.input(0), node.input(1), {}, mode); });
-  }
-  for (const auto& [kind, mode] : Kinds{{"Sum", "add"}, {"Mean", "mean"}, {"SqrtN", "sqrtn"}}) {
-    table.add(fmt::format("SparseSegment{0} SparseSegment{0}WithNumSegments", kind), [mode](const Node& node) {
+  const auto sorted = [](std::string_view mode) -> Importer {
+    return [mode](const Node& node) { return sorted_segments(node.input(0), node.input(1), {}, mode); };
+  };
+  const auto sparse = [](std::string_view mode) -> Importer {
+    return [mode](const Node& node) {
       return sorted_segments(gathered(node.input(0), node.input(1), 0), node.input(2), node.optional_input(3), mode);
-    });
+    };
+  };
+  for (const auto& [kind, mode] : {std::pair{"Sum", "add"}, {"Prod", "mul"}, {"Max", "max"}, {"Min", "min"}}) {
+    table.add(fmt::format("UnsortedSegment{}", kind), unsorted_segments(mode));
+    table.add(fmt::format("Segment{}", kind), sorted(mode));
   }
+  table.add("SegmentMean", sorted("mean"));
+  for (const auto& [kind, mode] : {std::pair{"Sum", "add"}, {"Mean", "mean"}, {"SqrtN", "sqrtn"}})
+    table.add(fmt::format("SparseSegment{0} SparseSegment{0}WithNumSegments", kind), sparse(mode));
 }
 
 }  // namespace
