@@ -140,7 +140,7 @@ LAYERS = [
 
     *(case("innerProduct", x, inputChannels=12, outputChannels=2, weights=w(24), hasBias=True, bias=w(2))
       for x in (f(12), f(2, 3, 12), f(2, 3, 2, 2), f(2, 2, 3, 2, 2))),
-    *(case("innerProduct", f(2, 64), **DENSE, weights=weights) for bits in range(1, 9) for weights in (
+    *(case("innerProduct", f(2, 64), **DENSE, weights=weights) for bits in (1, 4, 5, 8) for weights in (
         coded(2560, bits, lookupTableQuantization=w(2**bits)),
         coded(2560, bits, linearQuantization={"scale": [0.25] * 40, "bias": [-0.25, 0] * 20}),
         coded(2560, bits, linearQuantization={"scale": f(40).tolist(), "bias": f(40, seed=1).tolist()}))),

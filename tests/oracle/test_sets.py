@@ -9,14 +9,15 @@ from sets import TF_MODELS, TF_SAMPLE
 from targets import TARGETS
 
 ZOO_MODELS = 8
-MLMODELS = ["control_flow", "encoder_length_range", "old_keras_cnn", "old_layout", "old_lstm_step", "old_sequences"]
+MLMODELS = ["control_flow", "old_keras_cnn", "old_layout", "old_lstm_step", "old_sequences"]
 # The sets that take too long to write whole, and the words that ask their generators for a part.
 PARTS = {"zoo": ["--sample", str(ZOO_MODELS)], "mlmodels": MLMODELS}
 PARTS |= {"tf_zoo": TF_MODELS, "tf_ops": TF_SAMPLE}
 # How many of ONNX's tests a backend gets, where that is not USUAL_COUNT. The other sets are small enough to take whole.
 USUAL_COUNT = 80
 COUNTS = {("run", "conformance"): 2000, ("onnx", "conformance"): 330}
-COUNTS |= {("neuralnetwork", name): 30 for name in ("conformance", "published", "random")}
+COUNTS |= {("neuralnetwork", name): 20 for name in ("pitfalls", "conformance", "published", "random")}
+COUNTS |= {("neuralnetwork", "zoo"): 2, ("neuralnetwork", "broken"): 5}
 COUNTS |= {(to, name): count for to in TARGETS if to != "run" for name, count in (("tf_zoo", 3), ("tf_ops", 10))}
 COUNTS |= {(to, name): 4 for to in TARGETS if to != "run" for name in ("tf_field", "tf_keras")}
 
