@@ -65,7 +65,7 @@ Emitter::Emitter(const Framework& framework, const Program& program)
   write(program.body());
   for (const auto& [name, value] : program.outputs()) {
     if (states_.contains(name))
-      add({.code = framework.use("write_state", {states_.at(name), tensor(*value)}), .kind = Statement::Kind::Effect});
+      add({.code = fill("{}[...] = {}.detach()", {states_.at(name), tensor(*value)}), .kind = Statement::Kind::Effect});
   }
   Codes results;
   for (const auto& [name, value] : results_of(program)) {

@@ -37,6 +37,7 @@ Backend code_backend(const std::string& name, std::string description, Framework
                 "const_deduplication"},
       .write = [framework](const Program& program, const Path& folder,
                            const Context&) { write_package(program, framework(), folder); },
+      .keeps_states = true,
   };
 }
 

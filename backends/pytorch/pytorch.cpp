@@ -66,7 +66,6 @@ python::Framework framework() {
               {"add_module", "self.add_module({}, {})"},
               {"add_parameter", "self.register_parameter({}, {})"},
               {"load_weights", load_weights},
-              {"write_state", "{}.copy_({}.detach())"},
 
               {"d", "d"},
               {"layer_type", "dtype={}"},
@@ -113,9 +112,7 @@ python::Framework framework() {
 }  // namespace
 
 Backend pytorch_backend() {
-  Backend backend = python::code_backend("pytorch", "PyTorch source code, with its weights", framework);
-  backend.keeps_states = true;
-  return backend;
+  return python::code_backend("pytorch", "PyTorch source code, with its weights", framework);
 }
 
 }  // namespace graphmill

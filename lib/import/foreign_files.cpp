@@ -8,7 +8,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::string_view from_torch = "load it into its model and export that with torch.onnx.export";
+constexpr std::string_view from_torch = "load it into its model and export that with torch.export";
 constexpr std::string_view by_itself = "leave out --from";
 
 struct Diagnosis {
@@ -42,7 +42,7 @@ std::optional<Diagnosis> diagnose(std::string_view head) {
     return Diagnosis{"a web page", "download the raw file, not the page that shows it"};
   }
   const bool is_zip = has_at(0, "PK\3\4");
-  if ((is_zip && has(".pkl")) || has_at(0, "\x80\x02\x8a\x0a")) return Diagnosis{"a PyTorch checkpoint", from_torch};
+  if ((is_zip && has(".pkl")) || has_at(0, "\x80\x02\x8a\x0a")) return Diagnosis{"a PyTorch file", by_itself};
   if (is_zip && has("metadata.json")) return Diagnosis{"a Keras model", by_itself};
   if (is_zip || has_at(0, "\x1f\x8b"))
     return Diagnosis{"a zip or gzip archive", "unpack it, and name the model inside"};

@@ -69,6 +69,8 @@ bool keeps_shape(const Expr& inner, const Expr& x) {
 }
 
 std::optional<Scores> as_scores(const Expr& x, int steps);
+/// The same, whoever else reads `x` itself.
+std::optional<Scores> as_shared_scores(const Expr& x, int steps);
 
 /// The scores of `inner`, if `x` differs from it only by a mask, which `remask` makes of the one so far.
 std::optional<Scores> masked(const Expr& x, const Expr& inner, int steps,
@@ -103,7 +105,11 @@ std::optional<Scores> from_masking(const Expr& x, int side, int steps) {
 
 /// Reads `x` back to the product of queries and keys, through at most `steps` ops that nothing else reads.
 std::optional<Scores> as_scores(const Expr& x, int steps) {
-  if (steps-- == 0 || !x->producer() || !x->has_one_use()) return std::nullopt;
+  return x->has_one_use() ? as_shared_scores(x, steps) : std::nullopt;
+}
+
+std::optional<Scores> as_shared_scores(const Expr& x, int steps) {
+  if (steps-- == 0 || !x->producer()) return std::nullopt;
   if (x.made_by(ops::matmul)) return from_product(x);
   if (x.made_by(ops::transpose) && ops::permutation(*x->producer()) == matrix_transposition(x.rank())) {
     const std::optional<Scores> turned = as_scores(operands_of(x)[0], steps);
@@ -119,6 +125,14 @@ std::optional<Scores> as_scores(const Expr& x, int steps) {
   return scores ? scores : from_masking(x, 1, steps);
 }
 
+/// Whether `any` is true for the rows that have a score above minus infinity, and only it and the softmax read them.
+bool is_test_for_blind_rows(Match& match) {
+  const Op& any = match.op("any");
+  return match["low"]->scalar() == -HUGE_VAL && match["zeros"]->constant()->uniform_value() == 0 && any.flag("keep_dims") &&
+         any.axes() == Ints{any.rank() - 1} && match["scores"]->users().size() == 2 &&
+         broadcast(match["zeros"].shape(), match["scores"].shape()) == match["scores"].shape();
+}
+
 Expr as_attention(Match& match) {
   constexpr int most_steps = 6;
   const Op& softmax = match.op("weights");
@@ -127,7 +141,8 @@ Expr as_attention(Match& match) {
   constexpr double hidden = -1e9;  // so that its weight is 0 beside any score
   if (is_seen && (is_seen.rank() == 0 || match["fill"]->scalar().value_or(0) > hidden)) return {};
   if (is_seen && !keeps_shape(match["scores"], match["weights"])) return {};
-  const std::optional<Scores> scores = as_scores(match["scores"], most_steps);
+  if (match["any"] && !is_test_for_blind_rows(match)) return {};
+  const std::optional<Scores> scores = (match["any"] ? as_shared_scores : as_scores)(match["scores"], most_steps);
   if (!scores || match["value"].rank() != scores->query.rank()) return {};
   const auto& [query, key, scale, mask] = *scores;
   const Expr value =
@@ -148,11 +163,14 @@ Expr as_attention(Match& match) {
 /// softmax(query * transpose(key) * scale + mask) * value  =>  scaled_dot_product_attention(query, key, value, mask)
 ///
 /// PyTorch turns NaN weights into zeros. With finite scores those are the rows that the mask covers whole, so the mask
-/// decides where the result is zero. Keras 3 turns the weights of all masked keys into zeros.
+/// decides where the result is zero. Its decomposed programs test the scores for the same end. Keras 3 turns the weights of all masked keys into zeros.
 Pass fuse_attention() {
   return rewrite(
       "fuse_attention", "Recognises scaled dot-product attention, with its scale and masks.",
       {{"matmul(weights: softmax(scores) | select(guard: is_nan(weights: softmax(scores)), 0, weights), value)",
+        as_attention},
+       {"matmul(select(guard: logical_not(any: reduce_max(logical_not(equal(scores, $low)))), $zeros, "
+        "weights: softmax(scores)), value)",
         as_attention},
        {"matmul(select(is_seen, weights: softmax(select(is_seen, scores, $fill)), 0), value)", as_attention}});
 }

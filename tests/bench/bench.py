@@ -22,6 +22,7 @@ TOOLS = ROOT / "tests/tools"
 GRAPHMILL = ROOT / "build/bin/graphmill"
 STREAM_ZIP = ROOT / "build/bin/stream_zip"
 PEERS = {"onnx2coreml": "onnx2coreml==1.1.0", "onnxslim": "onnxslim==0.1.90"}
+TORCH_MODELS = ("resnet18", "mobilenet_v3", "shufflenet_v2", "densenet", "vit", "unet", "yolo", "bert", "qwen3")
 OPTIMISE_OFFLINE = """
 import sys, onnxruntime as ort
 options = ort.SessionOptions()
@@ -192,6 +193,32 @@ def tensorflow(bench: Bench, words: Sequence[str]) -> Iterator[Row]:
             yield case.name, f"{ours.seconds:.3f} s", f"{theirs.seconds:.2f} s", f"{theirs.seconds / ours.seconds:.0f}"
 
 
+def pytorch(bench: Bench, sizes: Sequence[str]) -> Iterator[Row]:
+    yield "exported program", "to float16", "cp", "time against cp"
+    for name in sizes or ("heavy-2500",):
+        model = bench.model("torch_large", name).with_suffix(".pt2")
+        cost, copy = bench.compare(convert(model, "program"), ["cp", "--reflink=never", model, "."], writes_much=True)
+        yield name, str(cost), f"{copy.seconds:.3f} s", f"{cost.seconds / copy.seconds:.2f}"
+
+
+def pytorch_peer(bench: Bench, names: Sequence[str]) -> Iterator[Row]:
+    """coremltools needs PyTorch beside it to read these, so it runs in the tests' own environment."""
+    yield "model", "graphmill", "coremltools", "speed-up"
+    for name in names or (f"{model}_{form}" for model in TORCH_MODELS for form in ("pt2", "traced")):
+        folder = bench.model("torch_zoo", name).parent
+        model = next(folder.glob("model.pt*"))
+        flags = json.loads((folder / "case.json").read_text()).get("flags", [])
+        ours = convert(model, "program", "--target", "iOS18", *flags)
+        try:
+            cost, theirs = bench.compare(ours, [sys.executable, TOOLS / "convert_with_coremltools.py", model])
+        except subprocess.CalledProcessError as error:
+            if error.cmd[0] == str(GRAPHMILL):
+                raise
+            yield name, "", "refuses", ""
+        else:
+            yield name, f"{cost.seconds:.3f} s", f"{theirs.seconds:.2f} s", f"{theirs.seconds / cost.seconds:.0f}"
+
+
 def archives(bench: Bench, sizes: Sequence[str]) -> Iterator[Row]:
     subprocess.run([ROOT / "dev", "build", "stream_zip"], check=True, stdout=sys.stderr)
     yield "stored zip entry", "to float16", "cp", "time against cp"
@@ -263,7 +290,7 @@ def work_on(model: Path, work: str) -> Command:
 
 SUITES: dict[str, Callable[[Bench, Sequence[str]], Iterator[Row]]] = {
     suite.__name__: suite
-    for suite in (weights, networks, saved_models, archives, peers, tensorflow, graphs, growth, others)
+    for suite in (weights, networks, pytorch, pytorch_peer, saved_models, archives, peers, tensorflow, graphs, growth, others)
 }
 
 

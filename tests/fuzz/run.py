@@ -100,6 +100,21 @@ def saved_model_seeds():
         yield joined(model / "saved_model.pb", *(model / "variables" / name for name in CHECKPOINT_FILES))
 
 
+def zip_seeds():
+    yield from npz_seeds()
+    yield from (path.read_bytes() for path in case_folder("torch_zoo").glob("*/model.pt*"))
+
+
+def pytorch_seeds():
+    """The entries that matter, each after its name."""
+    for suite in ("torch_zoo", "torch_ops"):
+        for path in case_folder(suite).glob("*/model.pt*"):
+            with zipfile.ZipFile(path) as archive:
+                names = [name for name in archive.namelist() if not re.search("debug_pkl|sample_inputs|_id$", name)]
+                entries = FILE_SEPARATOR.join(name.encode() + b"\n" + archive.read(name) for name in names)
+            yield re.sub(rb'"metadata": \{(?:"(?:[^"\\]|\\.)*"|[^"}])*\}', b'"metadata": {}', entries)
+
+
 def npz_seeds():
     for save in (np.savez, np.savez_compressed):
         for dtype in ("<f4", ">f8", "<f2", "<i8", ">u2", "?"):
@@ -132,6 +147,8 @@ SEEDS = {
     "tflite": lambda: tensorflow_seeds("model.tflite"),
     "keras": keras_seeds,
     "h5": lambda: map(Path.read_bytes, keras_files("model.h5")),
+    "pytorch": pytorch_seeds,
+    "zip": zip_seeds,
     "npz": npz_seeds,
     "safetensors": safetensors_seeds,
     "pipeline": pipeline_seeds,

@@ -190,7 +190,7 @@ def test_json_with_sorted_keys(graphmill, onnx_model, tmp_path):
     [
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b"\n<!DOCTYPE html>", "web page"),
-        (b"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19.", "torch.onnx.export"),
+        (b"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19.", "torch.export"),
         (b"\x89HDF\r\n\x1a\n", "tf2onnx"),
         (b"\n\x10\n\x01x\x12\x0bPlaceholder", "TensorFlow"),
         (b"GGUF\x03\0\0\0", "GGUF"),

@@ -35,6 +35,8 @@ SETS = {
     "rewrites": CaseSet("Faults of rewrites", ("rewrite_faults",)),
     "field": CaseSet("Faults from the field", ("field_faults",)),
     "random": CaseSet("Random graphs", ("random_graphs", "100", "0")),
+    "torch_zoo": CaseSet("PyTorch's archives of the zoo, and traps", ("torch_zoo",)),
+    "torch_ops": CaseSet("PyTorch's own op tests", ("torch_ops",)),
     "mlmodels": CaseSet("Core ML neural networks", ("mlmodels",)),
     "tf_zoo": CaseSet("TensorFlow zoo", ("tf_zoo",)),
     "tf_ops": CaseSet("TensorFlow's ops and Keras's layers", ("tf_ops",)),

@@ -54,15 +54,24 @@ def fits_neural_network(case: Case) -> bool:
     return fits_core_ml(case) and all(np.abs(array.astype(np.float64)).max() <= FLOAT32_EXACT for array in integers)
 
 
+def _states(inputs: list[str], outputs: list[str], data: DataSet) -> list[str]:
+    """In a format without states, they are further inputs that start as zeros, each with an output after its name."""
+    return [name for name in inputs[len(data.inputs) :] if f"{name}_next" in outputs]
+
+
 def _load_core_ml(judge: ModuleType, path: Path) -> Loaded:
     def predict(data: DataSet) -> Arrays:
-        pairs = zip(model.inputs, data.inputs, strict=True)
+        states = _states([port.name for port in model.inputs], [port.name for port in model.outputs], data)
+        zeros = [np.zeros(port.shape) for port in model.inputs if port.name in states]
+        pairs = zip(model.inputs, data.inputs + zeros, strict=True)
         try:
             results = model.predict({port.name: np.atleast_1d(array).astype(port.dtype) for port, array in pairs})
         except judge.NotJudged as error:
             raise UnjudgedError(str(error)) from error
         # A classifier counts as its scores. They have lost their shape, and so has a scalar.
-        ports = [port for port in model.outputs if port.kind != "label"]
+        ports = [
+            port for port in model.outputs if port.kind != "label" and port.name.removesuffix("_next") not in states
+        ]
         outputs = [np.asarray([*results[p.name].values()] if p.kind == "dict" else results[p.name]) for p in ports]
         for i, (port, want) in enumerate(zip(ports, data.outputs, strict=False)):
             if (want.ndim == 0 or port.kind == "dict") and outputs[i].size == want.size:
@@ -106,18 +115,29 @@ def load_onnx(path: Path, case: Case) -> Loaded:
     runner = runner or ReferenceEvaluator(str(path))
 
     def predict(data: DataSet) -> Arrays:
-        return [np.asarray(output) for output in runner.run(None, dict(zip(names, data.inputs, strict=True)))]
+        states = _states(names, [value.name for value in graph.output], data)
+        types = [value.type.tensor_type for value in graph.input if value.name in states]
+        zeros = [
+            np.zeros([dim.dim_value for dim in kind.shape.dim], onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type))
+            for kind in types
+        ]
+        outputs = runner.run(None, dict(zip(names, data.inputs + zeros, strict=True)))
+        return [np.asarray(output) for output in outputs[: len(outputs) - len(states)]]
 
     return Loaded(predict, sum(node.op_type != "Constant" for node in graph.node))
 
 
-def _load_code(package: Path, to_tensor: Callable[[np.ndarray], Any]) -> Loaded:
+def load_code(package: Path) -> Any:
     spec = importlib.util.spec_from_file_location("model", package / "model.py")
     if spec is None or spec.loader is None:
         raise WrongError("the package has no model.py")
     module = sys.modules["model"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    model = module.load()
+    return module.load()
+
+
+def _load_code(package: Path, to_tensor: Callable[[np.ndarray], Any]) -> Loaded:
+    model = load_code(package)
 
     def predict(data: DataSet) -> Arrays:
         results = model(*(to_tensor(array.copy()) for array in data.inputs))

@@ -7,6 +7,7 @@
 
 #include "api/builtins.h"
 #include "frontends/onnx/table.h"
+#include "frontends/pytorch/table.h"
 #include "frontends/tflite/table.h"
 #include "ir/text/printer.h"
 
@@ -53,6 +54,15 @@ std::string tensorflow_section() {
       paragraph(from_tensorflow::builtin_importers().names()), paragraph(lite));
 }
 
+std::string pytorch_section() {
+  Texts names = from_pytorch::AtenTable().names();
+  for (std::string& name : names) name = fmt::format("`{}`", name.starts_with("aten::") ? name.substr(6) : name);
+  return fmt::format(
+      "\n## PyTorch ops\n\nThese ops of [PyTorch](pytorch.md) have an importer, as do their in-place forms. Those "
+      "without a namespace are\nATen's.\n\n{}",
+      paragraph(names));
+}
+
 std::string ops_page(const Registry& registry) {
   std::map<std::string_view, std::string> families;
   for (const auto& [name, entry] : registry.ops.entries()) {
@@ -64,7 +74,7 @@ std::string ops_page(const Registry& registry) {
                                                                 : "decomposition");
   }
   std::string page = fmt::format("# Ops\n\n{}{}", notice, onnx_section());
-  page += tensorflow_section();
+  page += pytorch_section() + tensorflow_section();
   page +=
       "\n## IR ops\n\nThese are the ops of JSON graphs, `mil` text and rules. An operand with `?` is optional, and an "
       "attribute shows its\n"

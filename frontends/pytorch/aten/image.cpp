@@ -107,7 +107,11 @@ struct Upsampling {
       };
       return on_fixed_sizes(x, fixed(plane), sizes ? fixed(sizes->elements()) : map(iota(0, count), scaled));
     }
-    if (scales.empty() || (sizes && aligns_corners)) return resize({x, {}, sizes}, attributes);
+    if (scales.empty() || (sizes && aligns_corners)) {
+      // With a size for every axis, Core ML can take them at run time.
+      const Expr all = concatenated({sliced(shape(x), 0, 0, 2), sizes}, 0);
+      return resize({x, {}, all}, updated(attributes, {{"axes", Ints()}}));
+    }
     return by_scales(x);
   }
 

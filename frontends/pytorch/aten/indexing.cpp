@@ -24,6 +24,13 @@ Exprs coordinates_of(const Expr& mask) {
   return map(iota(0, found.dim(1).value()), [&](int64_t axis) { return gathered(found, axis, 1); });
 }
 
+/// Whether it is sure to hold no negative index, as the positions along an axis do not.
+bool counts_from_front(const Expr& index) {
+  const Op* op = index->producer();
+  while (op && op->is(expand_dims)) op = op->operand(0)->producer();
+  return op && op->is(range_1d) && op->operand("start")->scalar() >= 0 && op->operand("step")->scalar() > 0;
+}
+
 /// The tensors in `x[...]`, which broadcast, with the axes that they index. Masks are turned into positions.
 struct Subscript {
   explicit Subscript(Node& node) : rank(node.self().rank()) {
@@ -56,7 +63,13 @@ struct Subscript {
   }
   Expr read(const Expr& x) const {
     if (axes.size() == 1) return gathered(x, indices[0], axes[0]);
-    const Expr found = gather_nd(transposed(x, order()), coordinates());
+    // One index into the flattened axes, which the others broadcast to without being copied.
+    Expr row;
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      const Expr index = counts_from_front(indices[i]) ? indices[i] : wrapped(indices[i], x.dim(axes[i]));
+      row = row ? row * size_value(x.builder(), x.dim(axes[i])) + cast_to(index, Int64) : cast_to(index, Int64);
+    }
+    const Expr found = gathered(flattened(transposed(x, order()), 0, std::ssize(axes) - 1), row, 0);
     return transposed(found, result_order(found.rank()));
   }
 

@@ -9,6 +9,7 @@
 #include "ops/formulas/matrices.h"
 #include "ops/linear.h"
 #include "ops/reduction.h"
+#include "ops/shaping.h"
 #include "support/text.h"
 
 namespace graphmill::from_pytorch {
@@ -19,6 +20,24 @@ using namespace ops;
 Exprs factors(Node& node) { return node.promoted({"self", node.either({"mat2", "vec", "vec2", "tensor", "other"})}); }
 
 Expr outer_product(const Expr& a, const Expr& b) { return unsqueezed(a, {1}) * b; }
+
+/// What `x` was before its leading axes were made one. It has `kept` more axes, which stayed as they were.
+Expr unflattened(const Expr& x, int64_t kept) {
+  const Op* view = x.made_by(reshape);
+  const bool merges = view && x.rank() == kept + 1 && view->rank() > x.rank() && sublist(view->shape(), -kept) == sublist(x.shape(), -kept);
+  return merges ? x.builder().use(view->operand("x")) : x;
+}
+
+/// A decomposed program flattens the batch axes for each product, and then restores them. Multiplying before the
+/// flattening lets those two cancel.
+Expr product_of(const Expr& a, const Expr& b) {
+  if (a.rank() < 2 || a.rank() != b.rank()) return matmul(a, b);
+  const int64_t kept = a.rank() - 1;
+  const Expr left = unflattened(a, kept);
+  const Expr right = kept == 1 ? b : unflattened(b, kept);
+  const bool is_paired = kept == 1 || sublist(left.shape(), 0, -2) == sublist(right.shape(), 0, -2);
+  return is_paired && left.rank() > a.rank() ? flattened(matmul(left, right), 0, -1 - kept) : matmul(a, b);
+}
 
 /// beta * self + alpha * product. With a beta of 0, self is not read at all.
 Importer accumulating(Node::Name left, Node::Name right,
@@ -90,6 +109,12 @@ Result sum_of_products(Node& node) {
   return operands.size() == 1 ? Result(new_view_or_copy(node.heap(), operands[0].tensor(), result)) : result;
 }
 
+Result add_product(Node& node) {
+  const Exprs x = node.promoted({"self", "mat1", "mat2"});
+  if (node.real("alpha") != 1 || node.real("beta") != 1 || x[0].rank() != 1) return accumulating("mat1", "mat2", matmul)(node);
+  return flattened(matmul(unflattened(x[1], 1), x[2]) + x[0], 0, -2);
+}
+
 Result linear_layer(Node& node) {
   const Expr result = dense(node.self(), node.tensor("weight"), node.tensor("bias"));
   return is_contiguous(node["self"].tensor()) == true ? Result(new_contiguous(node.heap(), result)) : result;
@@ -125,9 +150,9 @@ Expr dense(const Expr& x, const Expr& weight, const Expr& bias) {
 void add_linear_importers(AtenTable& table) {
   table.add("linear", linear_layer);
   table.add("matmul linalg_matmul mm bmm mv dot vdot",
-            [](Node& node) { return node.builder().build(matmul, factors(node)); });
+            [](Node& node) { const Exprs x = factors(node); return product_of(x[0], x[1]); });
   table.add("outer ger", [](Node& node) { return outer_product(factors(node)[0], factors(node)[1]); });
-  table.add("addmm", accumulating("mat1", "mat2", matmul));
+  table.add("addmm", add_product);
   table.add("addmv", accumulating("mat", "vec", matmul));
   table.add("addr", accumulating("vec1", "vec2", outer_product));
   table.add("baddbmm", accumulating("batch1", "batch2", matmul));
