@@ -25,6 +25,7 @@ Backend code_backend(const std::string& name, std::string description, Framework
       .name = name,
       .description = std::move(description),
       .extension = "_" + name,
+      .flag_defaults = {{"keep-parameters", true}},
       .legality = [framework](const Context&) { return legality_of(framework()); },
       .legalise =
           [](Program& program, const Legality& legality, const Settings&, const Context&) {
@@ -33,8 +34,7 @@ Backend code_backend(const std::string& name, std::string description, Framework
           },
       .passes = {"legalise", "cleanup", "add_fp16_cast", "cleanup"},
       // A model that may be trained keeps its layers and its weights apart.
-      .skips = {"fuse_conv_batchnorm", "fuse_linear_batchnorm", "fuse_conv_scale", "fuse_linear_scale",
-                "const_deduplication"},
+      .skips = {"fuse_conv_batchnorm", "fuse_linear_batchnorm", "fuse_conv_scale", "fuse_linear_scale"},
       .write = [framework](const Program& program, const Path& folder,
                            const Context&) { write_package(program, framework(), folder); },
       .keeps_states = true,

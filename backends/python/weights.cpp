@@ -60,11 +60,6 @@ MemberPath scope_of(const Op& op) {
   return dotted.empty() ? MemberPath() : steps_of(dotted.substr(1));
 }
 
-bool is_chosen_name(std::string_view name) {
-  const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789_.") + 1);
-  return !stem.empty() && stem != "val" && stem != "tmp" && name.find_first_of(":/#") == std::string_view::npos;
-}
-
 bool is_module_weight(const Value& value) {
   const std::string& name = value.weight_name;
   return value.constant() && is_chosen_name(name) && contains(name, '.');

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "backends/python/members.h"
+#include "ir/weight_names.h"
 #include "ir/program.h"
 #include "support/hash_map.h"
 
@@ -11,8 +12,6 @@ namespace graphmill::python {
 /// The source's module that an op ran in, from a node name such as `/layer1/layer1.0/conv1/Conv`.
 MemberPath scope_of(const Op& op);
 
-/// Whether a person chose this name, rather than an exporter: not `onnx::Conv_193`, `val_7` or `/fc/Gemm_output_0`.
-bool is_chosen_name(std::string_view name);
 
 /// A constant that its source names as a weight of some module.
 bool is_module_weight(const Value& value);

@@ -97,6 +97,7 @@ Program load(const Path& path, InputShapes& shapes, const ImportContext& context
     outputs.push_back({output.name(), result.get()});
   }
   program.set_outputs(outputs);
+  import.parameters.reveal(program);
   drop_leftovers(program);
   warn_of(import.notes, context.log);
   return program;

@@ -74,6 +74,7 @@ Import::Import(Program& program, const OpTable& ops, const onnx::ModelProto& mod
       ops(&ops),
       weights(std::move(file)),
       opsets(with_imports(model.ir_version() < 3 ? Opsets{{"", 1}} : Opsets(), model.opset_import())) {
+  names_modules = std::ranges::any_of(model.graph().node(), [](const auto& node) { return !module_of(node).empty(); });
   for (const auto& function : model.functions()) {
     functions[{qualified(function.domain(), function.name()), function.overload()}] = &function;
   }
@@ -132,7 +133,7 @@ void Scope::define(std::string_view name, const Expr& value) {
 void Scope::define_weight(const std::string& name, const Constant& weight) {
   const Expr value = import_->builder.constant(weight);
   value->weight_name = name;
-  define(name, value);
+  define(name, import_->names_modules && depth_ == 1 ? import_->parameters.hidden(value) : value);
 }
 
 Type Scope::declared_type(const std::string& name) {

@@ -9,6 +9,7 @@
 #include "frontends/onnx/order.h"
 #include "frontends/onnx/table.h"
 #include "frontends/onnx/weights.h"
+#include "import/parameters.h"
 #include "support/hash_map.h"
 
 namespace graphmill::from_onnx {
@@ -33,6 +34,8 @@ struct Import {
   std::map<std::pair<std::string, std::string>, const onnx::FunctionProto*> functions;  // by name and overload
   int64_t node_count = 0;
   int64_t tried_nodes = 0;  // see Forks
+  Parameters parameters;
+  bool names_modules = false;  // as the dynamo exporter does, whose weights keep their names
   bool has_opaque_ops = false;
   Texts notes;  // what the user must be warned of
 };

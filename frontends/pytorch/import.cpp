@@ -79,8 +79,6 @@ Expr Import::add_state(const std::string& name, const Type& type) {
 void Import::name_weight(TensorImpl& tensor, const std::string& name) {
   if (!named_.insert(&tensor).second || tensor.base) return;
   Expr& value = tensor.storage->content.value;
-  const Op* producer = value->producer();
-  (producer ? *producer->operand(0) : *value).weight_name = name;
   Expr state;
   if (states_.contains(name)) {
     state = add_state(name, tensor.type);
@@ -88,6 +86,11 @@ void Import::name_weight(TensorImpl& tensor, const std::string& name) {
     const bool starts_at_zero = value->constant() && value->constant()->uniform_value() == 0;
     if (!starts_at_zero && !has_started_) has_started_ = add_state("has_started", {DType::Float16, Shape{1}});
     value = starts_at_zero ? state : ops::select(reshaped(has_started_, {}) > 0, state, value);
+  } else if (value->producer()) {
+    value->producer()->operand(0)->weight_name = name;
+  } else {
+    value->weight_name = name;
+    value = parameters_.hidden(value);
   }
   weights_.push_back({name, &tensor, value.get(), state.get()});
 }
@@ -137,6 +140,7 @@ std::set<std::string> Import::finish() {
   if (has_started_) add_next(*has_started_, ops::maximum(has_started_, 1));
   require(!outputs_.empty(), "the model returns no tensor");
   program.set_outputs(outputs_);
+  parameters_.reveal(program);
   drop_leftovers(program);
   return states_;
 }

@@ -6,6 +6,7 @@
 #include "convert/frontend.h"
 #include "formats/binary/zip.h"
 #include "frontends/pytorch/values/heap.h"
+#include "import/parameters.h"
 #include "support/unique_names.h"
 
 namespace graphmill::from_pytorch {
@@ -65,6 +66,7 @@ class Import {
   std::vector<Named> inputs_;
   std::vector<Named> weights_;
   HashSet<const TensorImpl*> named_;
+  Parameters parameters_;
   Expr has_started_;
   std::vector<Program::Output> outputs_;
   UniqueNames ports_;

@@ -1,5 +1,6 @@
 #include <map>
 
+#include "ir/weight_names.h"
 #include "ops/algebra.h"
 #include "ops/layout.h"
 #include "ops/linear.h"
@@ -11,6 +12,8 @@ namespace graphmill::passes {
 namespace {
 
 using ConstantsByType = std::map<std::pair<DType, Ints>, Values>;
+
+bool keeps_parameters(const Context& context) { return context.flags.flag("keep-parameters"); }
 
 /// The product `op`, reading the transpose of `original` where it read `copy`. The transpose stays an op.
 Exprs product_with(Rewriter& op, const Value& copy, Value& original, bool has_transpose_op) {
@@ -67,8 +70,13 @@ bool merge_transposes(Program& program, const Context& context, const ConstantsB
       const auto known = by_source.find(&turned_back.source());
       Value* twin =
           known != by_source.end() ? known->second : turned.intern(*value->constant(), [] { return nullptr; });
-      if (twin && twin != value && twin->is_used())
-        changed |= read_transposed(program, context, *twin, *value) || read_transposed(program, context, *value, *twin);
+      if (!twin || twin == value || !twin->is_used()) continue;
+      // An exporter's copy of a parameter is no parameter of its own.
+      const auto read_for = [&](Value& copy, Value& original) {
+        const bool may_go = !keeps_parameters(context) || (is_parameter(original) && !is_parameter(copy));
+        return may_go && read_transposed(program, context, copy, original);
+      };
+      changed |= read_for(*twin, *value) || read_for(*value, *twin);
     }
   }
   return changed;
@@ -80,6 +88,7 @@ bool merge_equal_constants(Program& program, const Settings& options, const Cont
     if (value->constant()->size() >= options.integer("const_threshold"))
       by_type[{value->dtype(), value->constant()->shape()}].push_back(value);
   }
+  if (keeps_parameters(context)) return merge_transposes(program, context, by_type);
   bool changed = false;
   for (const auto& [type, values] : by_type) {
     ConstantPool<Value*> pool(values.size() > 1);

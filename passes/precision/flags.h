@@ -21,6 +21,8 @@ inline std::vector<Setting> precision_flags() {
        {},
        {},
        true},
+      {"keep-parameters", false,
+       "Fold and merge no named weight, so that each can be trained. The default for pytorch and paddle"},
       {"scan-weights", false, "Check the weights against float16's range first, and not while they are written"},
   };
 }

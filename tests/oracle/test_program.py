@@ -322,3 +322,15 @@ def test_debug_ops_are_removed_or_become_outputs(graphmill, judge, onnx_model):
     package = graphmill.convert(model, "out.mlpackage", *flags, "--pass-option", "legalise.debug_outputs=true")
     x = random_floats(2)
     assert_close(judge.predict(package, {"x": x}), {"y": -np.tanh(x), "t": np.tanh(x)})
+
+
+def test_slices_that_share_an_end_load_in_coremltools(graphmill, judge, onnx_model):
+    model = onnx_model(
+        "g (float[2,9] x) => (float[2,7] y) { a = Slice(x, zero, last, one) b = Neg(a) y = Slice(b, zero, last, one) }",
+        zero=np.array([0]),
+        last=np.array([-1]),
+        one=np.array([1]),
+    )
+    inputs = {"x": random_floats(2, 9)}
+    package = graphmill.convert(model, "out.mlpackage", "--precision", "float32")
+    assert_close(judge.predict(package, inputs), onnxruntime_outputs(model, inputs))

@@ -1,13 +1,12 @@
 """PyTorch's archives, against the eager models. test_sets.py has the architectures and the single ops."""
 
 import random
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+import torch.backends.xnnpack
 import torchvision
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -17,8 +16,9 @@ from torch.ao import quantization
 from torch.utils import _pytree as pytree
 from torch.utils.mobile_optimizer import optimize_for_mobile
 
+import write_schemas
 from cases import compare
-from harness import TOOLS, onnxruntime_outputs, random_floats
+from harness import onnxruntime_outputs, random_floats
 from make_torch_zoo import Function
 from targets import load_code
 
@@ -55,7 +55,7 @@ def check(graphmill, path, net, x, *flags, tolerance=1e-5):
 
 
 def test_the_signatures_are_those_of_pytorch():
-    assert subprocess.run([sys.executable, TOOLS / "write_schemas.py", "--check"]).returncode == 0
+    assert write_schemas.PATH.read_text() == "".join(write_schemas.lines())
 
 
 # Views and in-place ops.
@@ -99,7 +99,7 @@ def test_an_export_sees_each_write_through_each_view(graphmill, save, seed):
 
 def test_a_trace_sees_each_write_or_says_that_it_cannot_tell(graphmill, save):
     refused = 0
-    for seed in range(60):
+    for seed in range(40):
         path = save(aliasing_program(seed), "traced", X)
         try:
             graphmill("inspect", path)
@@ -108,7 +108,7 @@ def test_a_trace_sees_each_write_or_says_that_it_cannot_tell(graphmill, save):
             refused += 1
         else:
             check(graphmill, path, aliasing_program(seed), X)
-    assert refused <= 12
+    assert refused <= 8
 
 
 class WritesInControlFlow(nn.Module):

@@ -1,6 +1,6 @@
 """Writes frontends/pytorch/schemas.inc: PyTorch's own signatures of the ops that the importers name.
 
-Run it after adding an importer. With --check it changes nothing, and exits 1 if the file is out of date.
+Run it after adding an importer. A test checks that the file is up to date.
 """
 
 import re
@@ -15,6 +15,7 @@ import torchvision  # noqa: F401  registers its ops
 from harness import ROOT
 
 FRONTEND = ROOT / "frontends/pytorch"
+PATH = FRONTEND / "schemas.inc"
 HEADER = "// PyTorch's signatures of the ops that are imported. Written by tests/tools/write_schemas.py.\n"
 TYPES = {"SymInt": "int", "SymBool": "bool", "number": "Scalar", "Any": "t"}
 UNSUPPORTED_TYPES = re.compile(r"complex|Dimname|Storage|Stream|Dict|Tuple|\(")
@@ -61,13 +62,5 @@ def lines() -> Iterator[str]:
             yield f'"{op}{"." * bool(schema.overload_name)}{schema.overload_name}({", ".join(parameters(schema))})",\n'
 
 
-def main() -> int:
-    path, text = FRONTEND / "schemas.inc", "".join(lines())
-    if "--check" in sys.argv:
-        return int(path.read_text() != text)
-    path.write_text(text)
-    return 0
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    PATH.write_text("".join(lines()))

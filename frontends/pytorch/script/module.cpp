@@ -105,6 +105,8 @@ std::vector<Saved> attributes_under(Heap& heap, Cell& root) {
     if (!cell || !seen.insert(cell).second) continue;
     const std::string prefix = next == 0 ? "" : all[next].path + ".";
     const IValues& items = cell->content.items;
+    constexpr std::size_t longest_path = 1024;
+    require(prefix.size() <= longest_path, "the path of an attribute has more than {} characters", longest_path);
     heap.spend(std::ssize(items) * (1 + std::ssize(prefix) / 64));
     const std::size_t step = all[next].value.is_sequence() ? 1 : 2;
     for (std::size_t i = 0; i + step <= items.size(); i += step) {

@@ -78,6 +78,8 @@ void convert_slice(MilCall& call) {
     if (!has_constant_bounds(*call)) continue;
     begin[axis] = first.is_constant() ? first.value() : begins[i].value();
     end[axis] = end_mask[axis] ? 0 : ends[i].value();
+    // coremltools adds the size to a negative end in place, and so spoils a constant that several slices share.
+    if (end[axis] < 0 && size.is_constant()) end[axis] = std::max<int64_t>(end[axis] + size.value(), 0);
   }
   call.pass("x");
   if (has_constant_bounds(*call)) {
