@@ -77,7 +77,8 @@ Code main_block(const Program& program, const Framework& framework) {
       map(results_of(program), [](const Program::Output& output) { return string_literal(to_name(output.name)); });
   Code text = "\n\ndef sample_inputs():\n" + laid_out("return [" + listed(samples) + "]", 1);
   if (framework.words.contains("input_spec")) {
-    const Codes specs = map(parameters_of(program), [&](const Value* input) { return input_spec(framework, input->type()); });
+    const Codes specs =
+        map(parameters_of(program), [&](const Value* input) { return input_spec(framework, input->type()); });
     text += "\n\ndef input_specs():\n" + laid_out("return [" + listed(specs) + "]", 1);
   }
   text += "\n\nif __name__ == \"__main__\":\n" + laid_out("names = [" + listed(names) + "]", 1);

@@ -3,15 +3,14 @@
 #include <set>
 
 #include "backends/python/members.h"
-#include "ir/weight_names.h"
 #include "ir/program.h"
+#include "ir/weight_names.h"
 #include "support/hash_map.h"
 
 namespace graphmill::python {
 
 /// The source's module that an op ran in, from a node name such as `/layer1/layer1.0/conv1/Conv`.
 MemberPath scope_of(const Op& op);
-
 
 /// A constant that its source names as a weight of some module.
 bool is_module_weight(const Value& value);

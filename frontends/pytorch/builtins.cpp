@@ -45,7 +45,8 @@ IValue folded(Heap& heap, const IValues& x) {
   const IValues& items = x.size() == 1 ? x[0].items() : x;
   if (items.empty()) return Least == Bool ? IValue(&Def == &ops::logical_and) : 0;
   const auto combine = [&](const IValue& a, const IValue& b) { return arithmetic<Def, Least>(heap, {a, b}); };
-  const IValues terms = map(items, [&](const IValue& item) { return Least == Bool ? converted<Bool>(heap, {item}) : item; });
+  const IValues terms =
+      map(items, [&](const IValue& item) { return Least == Bool ? converted<Bool>(heap, {item}) : item; });
   return std::accumulate(terms.begin() + 1, terms.end(), terms[0], combine);
 }
 

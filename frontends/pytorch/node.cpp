@@ -72,8 +72,9 @@ Expr Node::expr(const IValue& value) const {
   // A size that some tensor has is cheaper to read than to compute.
   const Dim size = value.get_if<Symbolic>() && number.dtype() == DType::Int64 ? number->elements()[0] : 0;
   const bool is_long = size.is_global() && std::ranges::any_of(size.terms(), [](const Dim::Term& term) {
-    return std::ranges::any_of(term.factors, [](const auto& factor) { return factor->kind != Dim::Atom::Kind::Symbol; });
-  });
+                         return std::ranges::any_of(
+                             term.factors, [](const auto& factor) { return factor->kind != Dim::Atom::Kind::Symbol; });
+                       });
   return is_long && builder().find_size(size) ? size_value(builder(), size) : number;
 }
 

@@ -76,6 +76,8 @@ class Node {
   std::vector<bool> is_unread_;
 };
 
+inline TensorImpl& self_of(Node& node) { return node["self"].tensor(); }
+
 /// The type of an op's result on tensors and numbers.
 DType result_type(const IValues& operands);
 /// Integers and bools become float32, as they do for `sqrt` or `/`.

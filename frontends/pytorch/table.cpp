@@ -36,7 +36,7 @@ AtenTable::AtenTable() {
   for (const auto add_family :
        {add_attention_importers, add_image_importers, add_indexing_importers, add_property_importers,
         add_quantised_importers, add_recurrent_importers, add_reduction_importers, add_sorting_importers,
-        add_view_importers, add_joining_importers, add_linear_importers})
+        add_view_importers, add_part_importers, add_joining_importers, add_linear_importers})
     add_family(*this);
   layout_ = Layout::Contiguous;
   for (const auto add_family : {add_activation_importers, add_creation_importers, add_elementwise_importers,
@@ -97,7 +97,7 @@ std::optional<IValue> AtenTable::call(Import& import, const std::string& op, con
   Node node(import, *schema, *values);
   const IValue result = run(entries_.at(base), node, arguments);
   if (is_listed || is_copy) return is_copy ? copied(node, result) : result;
-  assign(node, node["self"].tensor(), result.tensor());
+  assign(node, self_of(node), result.tensor());
   return node["self"];
 }
 

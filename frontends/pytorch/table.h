@@ -59,6 +59,7 @@ void add_indexing_importers(AtenTable& table);
 void add_joining_importers(AtenTable& table);
 void add_linear_importers(AtenTable& table);
 void add_normalisation_importers(AtenTable& table);
+void add_part_importers(AtenTable& table);
 void add_property_importers(AtenTable& table);
 void add_quantised_importers(AtenTable& table);
 void add_recurrent_importers(AtenTable& table);

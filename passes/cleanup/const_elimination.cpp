@@ -10,7 +10,8 @@ namespace {
 /// A view or a cast of a parameter is still that parameter.
 bool computes_with_parameter(const Op& op) {
   const bool is_view = op.def().defer && op.operand_count() > 0 && !op.is(ops::mul);
-  return !is_view && std::ranges::any_of(op.operands(), [](const Value* value) { return value && is_parameter(*value); });
+  return !is_view &&
+         std::ranges::any_of(op.operands(), [](const Value* value) { return value && is_parameter(*value); });
 }
 
 bool fold_constants(Program& program, const Settings& options, const Context& context) {

@@ -128,8 +128,8 @@ std::optional<Scores> as_shared_scores(const Expr& x, int steps) {
 /// Whether `any` is true for the rows that have a score above minus infinity, and only it and the softmax read them.
 bool is_test_for_blind_rows(Match& match) {
   const Op& any = match.op("any");
-  return match["low"]->scalar() == -HUGE_VAL && match["zeros"]->constant()->uniform_value() == 0 && any.flag("keep_dims") &&
-         any.axes() == Ints{any.rank() - 1} && match["scores"]->users().size() == 2 &&
+  return match["low"]->scalar() == -HUGE_VAL && match["zeros"]->constant()->uniform_value() == 0 &&
+         any.flag("keep_dims") && any.axes() == Ints{any.rank() - 1} && match["scores"]->users().size() == 2 &&
          broadcast(match["zeros"].shape(), match["scores"].shape()) == match["scores"].shape();
 }
 
@@ -163,7 +163,8 @@ Expr as_attention(Match& match) {
 /// softmax(query * transpose(key) * scale + mask) * value  =>  scaled_dot_product_attention(query, key, value, mask)
 ///
 /// PyTorch turns NaN weights into zeros. With finite scores those are the rows that the mask covers whole, so the mask
-/// decides where the result is zero. Its decomposed programs test the scores for the same end. Keras 3 turns the weights of all masked keys into zeros.
+/// decides where the result is zero. Its decomposed programs test the scores for the same end. Keras 3 turns the
+/// weights of all masked keys into zeros.
 Pass fuse_attention() {
   return rewrite(
       "fuse_attention", "Recognises scaled dot-product attention, with its scale and masks.",

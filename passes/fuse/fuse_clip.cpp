@@ -25,7 +25,7 @@ Pass fuse_clip() {
       {{"maximum(x, 0) | clip(x, 0, none)", [](Match& m) { return is_float(m->dtype()) ? ops::relu(m["x"]) : Expr(); }},
        {"clip(x, 0, 6)", [](Match& m) { return is_float(m->dtype()) ? ops::relu6(m["x"]) : Expr(); }},
        {"minimum(maximum(x, $low) | relu(x), $high) | maximum(minimum(x, $high), $low) | relu(minimum(x, $high))"
- " | clip(relu(x), none, $high)",
+        " | clip(relu(x), none, $high)",
         between_bounds}});
 }
 

@@ -290,7 +290,19 @@ def work_on(model: Path, work: str) -> Command:
 
 SUITES: dict[str, Callable[[Bench, Sequence[str]], Iterator[Row]]] = {
     suite.__name__: suite
-    for suite in (weights, networks, pytorch, pytorch_peer, saved_models, archives, peers, tensorflow, graphs, growth, others)
+    for suite in (
+        weights,
+        networks,
+        pytorch,
+        pytorch_peer,
+        saved_models,
+        archives,
+        peers,
+        tensorflow,
+        graphs,
+        growth,
+        others,
+    )
 }
 
 

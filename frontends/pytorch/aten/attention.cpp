@@ -15,7 +15,8 @@ using formulas::Attention;
 Exprs dot_product_attention(Node& node) {
   require(node.real("dropout_p") == 0, "the model was saved in training mode; call model.eval() first");
   node.ignore({"enable_gqa"});  // the shapes say so too
-  const Ints missing = iota(0, 4 - std::max({node.self().rank(), node.tensor("key").rank(), node.tensor("value").rank()}));
+  const Ints missing =
+      iota(0, 4 - std::max({node.self().rank(), node.tensor("key").rank(), node.tensor("value").rank()}));
   const auto lifted = [&](Node::Name name) {
     return unsqueezed(node.tensor(name), iota(0, 4 - node.tensor(name).rank()));
   };

@@ -2,6 +2,7 @@
 #include "frontends/pytorch/values/aliasing.h"
 #include "ops/coordinates.h"
 #include "ops/formulas/signal.h"
+#include "ops/indexing.h"
 #include "ops/positional.h"
 #include "ops/random.h"
 #include "ops/shaping.h"
@@ -104,6 +105,14 @@ Expr window(Node& node, const Reals& weights) {
   return formulas::cosine_window(node.tensor("window_length"), weights, is_periodic, node.dtype(Float32));
 }
 
+Importer triangle_positions(bool is_upper) {
+  return [is_upper](Node& node) {
+    const Expr ones = full(node.builder(), {node.size("row"), node.size("col")}, 1, Int32);
+    return cast_to(transposed(non_zero(trilu({ones, node.tensor("offset")}, {{"upper", is_upper}})), {1, 0}),
+                   node.dtype(Int64));
+  };
+}
+
 Importer triangle(bool is_upper) {
   return [is_upper](Node& node) { return trilu({node.self(), node.tensor("diagonal")}, {{"upper", is_upper}}); };
 }
@@ -116,7 +125,7 @@ Expr copied_into(Node& node) {
 }
 
 Result clone(Node& node) {
-  if (node.integer("memory_format", 1) != 0 || node["self"].tensor().grid) return node.self();
+  if (node.integer("memory_format", 1) != 0 || self_of(node).grid) return node.self();
   return new_contiguous(node.heap(), node.self());
 }
 
@@ -141,6 +150,8 @@ void add_creation_importers(AtenTable& table) {
   table.add("blackman_window", [](Node& node) { return window(node, {0.42, -0.5, 0.08}); });
   table.add("triu", triangle(true));
   table.add("tril", triangle(false));
+  table.add("triu_indices", triangle_positions(true));
+  table.add("tril_indices", triangle_positions(false));
   table.add("copy", copied_into);
   table.add("clone", clone);
   table.add("_to_copy", [](Node& node) { return node.tensor("self", node.dtype(node.self().dtype())); });

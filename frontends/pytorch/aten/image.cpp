@@ -37,9 +37,9 @@ struct Upsampling {
                           : !is_nearest  ? "half_pixel"
                           : is_exact     ? "tf_half_pixel_for_nn"
                                          : "asymmetric";
-    attributes = {{"mode", is_nearest    ? "nearest"
+    attributes = {{"mode", is_nearest ? "nearest"
                            : is_cubic ? "cubic"
-                                         : "linear"},
+                                      : "linear"},
                   {"coordinate_transformation_mode", mapping},
                   {"nearest_mode", "floor"},
                   {"axes", iota(2, 2 + count)}};

@@ -1,4 +1,4 @@
-#include "frontends/pytorch/aten/views.h"
+#include "frontends/pytorch/aten/parts.h"
 #include "frontends/pytorch/table.h"
 #include "frontends/pytorch/values/aliasing.h"
 #include "ops/coordinates.h"

@@ -24,7 +24,8 @@ Expr outer_product(const Expr& a, const Expr& b) { return unsqueezed(a, {1}) * b
 /// What `x` was before its leading axes were made one. It has `kept` more axes, which stayed as they were.
 Expr unflattened(const Expr& x, int64_t kept) {
   const Op* view = x.made_by(reshape);
-  const bool merges = view && x.rank() == kept + 1 && view->rank() > x.rank() && sublist(view->shape(), -kept) == sublist(x.shape(), -kept);
+  const bool merges = view && x.rank() == kept + 1 && view->rank() > x.rank() &&
+                      sublist(view->shape(), -kept) == sublist(x.shape(), -kept);
   return merges ? x.builder().use(view->operand("x")) : x;
 }
 
@@ -40,8 +41,7 @@ Expr product_of(const Expr& a, const Expr& b) {
 }
 
 /// beta * self + alpha * product. With a beta of 0, self is not read at all.
-Importer accumulating(Node::Name left, Node::Name right,
-                      const Binary& multiply) {
+Importer accumulating(Node::Name left, Node::Name right, const Binary& multiply) {
   return [=](Node& node) {
     const Exprs x = node.promoted({"self", left, right});
     const auto times = [&](const Expr& term, Node::Name factor) {
@@ -91,7 +91,8 @@ bool sums_within_operand(std::string_view equation) {
   const std::size_t arrow = equation.find("->");
   const std::vector<std::string_view> terms = split_text(equation.substr(0, arrow), ',');
   return std::ranges::any_of(equation.substr(0, arrow), [&](char letter) {
-    const bool is_kept = arrow == equation.npos ? std::ranges::count(equation, letter) == 1 : contains(equation.substr(arrow), letter);
+    const bool is_kept =
+        arrow == equation.npos ? std::ranges::count(equation, letter) == 1 : contains(equation.substr(arrow), letter);
     const auto has_it = [&](std::string_view term) { return contains(term, letter); };
     return letter != '.' && !is_kept && std::ranges::count_if(terms, has_it) == 1;
   });
@@ -111,13 +112,14 @@ Result sum_of_products(Node& node) {
 
 Result add_product(Node& node) {
   const Exprs x = node.promoted({"self", "mat1", "mat2"});
-  if (node.real("alpha") != 1 || node.real("beta") != 1 || x[0].rank() != 1) return accumulating("mat1", "mat2", matmul)(node);
+  if (node.real("alpha") != 1 || node.real("beta") != 1 || x[0].rank() != 1)
+    return accumulating("mat1", "mat2", matmul)(node);
   return flattened(matmul(unflattened(x[1], 1), x[2]) + x[0], 0, -2);
 }
 
 Result linear_layer(Node& node) {
   const Expr result = dense(node.self(), node.tensor("weight"), node.tensor("bias"));
-  return is_contiguous(node["self"].tensor()) == true ? Result(new_contiguous(node.heap(), result)) : result;
+  return is_contiguous(self_of(node)) == true ? Result(new_contiguous(node.heap(), result)) : result;
 }
 
 Expr cosine_similarity(Node& node) {
@@ -149,8 +151,10 @@ Expr dense(const Expr& x, const Expr& weight, const Expr& bias) {
 
 void add_linear_importers(AtenTable& table) {
   table.add("linear", linear_layer);
-  table.add("matmul linalg_matmul mm bmm mv dot vdot",
-            [](Node& node) { const Exprs x = factors(node); return product_of(x[0], x[1]); });
+  table.add("matmul linalg_matmul mm bmm mv dot vdot", [](Node& node) {
+    const Exprs x = factors(node);
+    return product_of(x[0], x[1]);
+  });
   table.add("outer ger", [](Node& node) { return outer_product(factors(node)[0], factors(node)[1]); });
   table.add("addmm", add_product);
   table.add("addmv", accumulating("mat", "vec", matmul));

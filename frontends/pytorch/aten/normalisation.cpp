@@ -56,7 +56,8 @@ Exprs group_normalisation(Node& node) {
   const Operands operands{x, parameter(node, "weight"), parameter(node, "bias")};
   const Attributes epsilon{{"epsilon", node.real("eps")}};
   const bool is_by_channel = x.rank() > 2 && x.dim(1) == groups;
-  const Expr y = is_by_channel ? instance_norm(operands, epsilon) : group_norm(operands, joined(epsilon, {{"groups", groups}}));
+  const Expr y =
+      is_by_channel ? instance_norm(operands, epsilon) : group_norm(operands, joined(epsilon, {{"groups", groups}}));
   if (!gives_statistics(node)) return y;
   return joined({y}, statistics(reshaped(x, {x.dim(0), groups, -1}), {2}, node.real("eps"), false));
 }

@@ -7,7 +7,7 @@
 namespace graphmill::from_pytorch {
 namespace {
 
-const Type& type_of(Node& node) { return node["self"].tensor().type; }
+const Type& type_of(Node& node) { return self_of(node).type; }
 
 Importer always(const IValue& answer) {
   return [answer](Node& node) {
@@ -17,7 +17,7 @@ Importer always(const IValue& answer) {
 }
 
 IValue size(Node& node) {
-  const auto along = [&](int64_t axis) { return node.size_along(node["self"].tensor(), axis); };
+  const auto along = [&](int64_t axis) { return node.size_along(self_of(node), axis); };
   return node.has("dim") ? along(node.integer("dim")) : node.heap().list(map(iota(0, type_of(node).rank()), along));
 }
 
@@ -33,7 +33,7 @@ IValue to_list(Node& node, const Expr& x) {
 }
 
 IValue contiguity(Node& node) {
-  const std::optional<bool> answer = is_contiguous(node["self"].tensor());
+  const std::optional<bool> answer = is_contiguous(self_of(node));
   require(answer && node.integer("memory_format", 0) == 0, "the strides of this tensor are not known; trace the model");
   return *answer;
 }
@@ -49,14 +49,14 @@ IValue are_all_equal(Node& node) {
 
 void add_property_importers(AtenTable& table) {
   table.add("size sym_size", size);
-  table.add("len", [](Node& node) { return node.size_along(node["self"].tensor(), 0); });
+  table.add("len", [](Node& node) { return node.size_along(self_of(node), 0); });
   table.add("numel sym_numel", element_total);
   table.add("dim", [](Node& node) { return IValue(type_of(node).rank()); });
   table.add("_shape_as_tensor", [](Node& node) { return ops::shape(node.self()); });
   table.add("prim::dtype", [](Node& node) { return IValue(number_of(type_of(node).dtype())); });
   table.add("is_floating_point", [](Node& node) { return IValue(is_float(type_of(node).dtype())); });
   table.add("element_size", [](Node& node) { return IValue(byte_width(type_of(node).dtype())); });
-  table.add("prim::is_quantized", [](Node& node) { return IValue(node["self"].tensor().grid.has_value()); });
+  table.add("prim::is_quantized", [](Node& node) { return IValue(self_of(node).grid.has_value()); });
   table.add("is_contiguous", contiguity);
   table.add("prim::device", always(std::string("cpu")));
   table.add("prim::layout", always(0));

@@ -1,6 +1,6 @@
 #include "frontends/pytorch/aten/reduction.h"
 
-#include "frontends/pytorch/aten/views.h"
+#include "frontends/pytorch/aten/parts.h"
 #include "frontends/pytorch/table.h"
 #include "ops/coordinates.h"
 #include "ops/formulas/matrices.h"

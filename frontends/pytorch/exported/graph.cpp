@@ -153,9 +153,9 @@ void Graph::import_node(const JsonNode& node) {
            !(results.size() == 1 && results[0].is_sequence()))
          return define(outputs[0], import_->heap.tuple(results), true);
        for (std::size_t i = 0; i < std::min(outputs.size(), results.size()); ++i) {
-define(outputs[i], results[i], true);
-reads_misrecorded_ |= misrecords_later_results(short_type);
-}
+         define(outputs[i], results[i], true);
+         reads_misrecorded_ |= misrecords_later_results(short_type);
+       }
      });
 }
 

@@ -10,7 +10,9 @@ namespace {
 using Kind = Syntax::Kind;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_in_word(char c) { return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c & 0x80) != 0; }
+bool is_in_word(char c) {
+  return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c & 0x80) != 0;
+}
 
 Syntax syntax(Kind kind, std::vector<Syntax> parts = {}, std::string text = {}) {
   return {.kind = kind, .text = std::move(text), .parts = std::move(parts)};
