@@ -24,6 +24,7 @@ void check_feature(std::string_view kind, const std::string& name, const Type& t
 
 /// Core ML's states are float16 arrays of a fixed shape.
 Objection objection_to_state(const Type& type, Target target) {
+  if (is_network(target)) return {"a neural network has no states", "convert with --to program"};
   if (target < Target::IOS18) return {"Core ML has states from iOS18 on", "convert with --target iOS18"};
   if (!type.is_tensor() || !type.has_rank() || !is_float(type.dtype()) || type.rank() == 0)
     return fmt::format("Core ML has no state of {}", type);
@@ -62,10 +63,6 @@ void check_interface(const Program& program) {
 }
 
 bool lower_states(Program& program, Target target, const Log& log) {
-  if (is_network(target) && !program.ports.states.empty()) {
-    fail("{} is a state, which a neural network cannot keep between calls; convert with --to program",
-         quote(program.ports.states[0].input));
-  }
   const Values inputs = program.inputs();
   Texts warnings;
   const auto is_refused = [&](const State& state) {

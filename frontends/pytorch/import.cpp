@@ -4,6 +4,7 @@
 #include "ir/module_paths.h"
 #include "ops/algebra.h"
 #include "ops/random.h"
+#include "ops/shaping.h"
 #include "support/text.h"
 #include "tensor/deferred.h"
 
@@ -26,6 +27,13 @@ void drop_leftovers(Program& program) {
     };
     if (std::ranges::all_of(current.results(), is_spare)) program.erase(current);
   }
+}
+
+/// Whether it takes more than sums and products of the inputs' sizes.
+bool is_long(const Dim& size) {
+  const auto is_symbol = [](const auto& factor) { return factor->kind == Dim::Atom::Kind::Symbol; };
+  const auto is_product = [&](const Dim::Term& term) { return std::ranges::all_of(term.factors, is_symbol); };
+  return size.is_global() && !std::ranges::all_of(size.terms(), is_product);
 }
 
 }  // namespace
@@ -152,10 +160,18 @@ Origin Import::set_origin(const std::string& module, const std::string& name, co
 }
 
 void Import::name_results(const IValue& result, const std::string& name) {
-  if (const TensorImpl* tensor = result.if_tensor()) {
-    const Expr value = tensor->base ? tensor->cached : tensor->storage->content.value;
-    if (value && value->producer() && value->name.empty()) value->name = name;
+  const TensorImpl* tensor = result.if_tensor();
+  const Expr value = !tensor ? Expr() : tensor->base ? tensor->cached : tensor->storage->content.value;
+  if (!value || !value->producer() || !value.type().has_rank() || value.made_by(ops::identity)) return;
+  if (value->name.empty()) value->name = name;
+  for (const int64_t axis : iota(0, value.rank())) {
+    if (is_long(value.dim(axis))) sized_.try_emplace(format_as(value.dim(axis)), value, axis);
   }
+}
+
+Expr Import::read_size(const Dim& size) {
+  const auto found = is_long(size) ? sized_.find(format_as(size)) : sized_.end();
+  return found == sized_.end() ? Expr() : gathered(ops::shape(found->second.value), found->second.axis, 0);
 }
 
 void Import::warn(const std::string& text) {

@@ -40,6 +40,8 @@ class Import {
   Origin set_origin(const std::string& module, const std::string& name, const std::string& type);
   /// Gives the tensors in the result of a node its name, so that `--output` and `verify` can find them.
   void name_results(const IValue& result, const std::string& name);
+  /// A size with a long formula, read off an earlier result that has it. Empty if there is none.
+  Expr read_size(const Dim& size);
   void warn(const std::string& text);
 
   Builder builder;
@@ -66,6 +68,7 @@ class Import {
   std::vector<Named> inputs_;
   std::vector<Named> weights_;
   HashSet<const TensorImpl*> named_;
+  HashMap<std::string, Builder::Axis> sized_;  // by the formulas of the sizes
   Parameters parameters_;
   Expr has_started_;
   std::vector<Program::Output> outputs_;

@@ -69,13 +69,9 @@ Expr Node::expr(const IValue& value) const {
   if (value.is_none()) return {};
   if (!value.number_type()) return read(heap(), value.tensor());
   const Expr number = value.scalar(builder());
-  // A size that some tensor has is cheaper to read than to compute.
-  const Dim size = value.get_if<Symbolic>() && number.dtype() == DType::Int64 ? number->elements()[0] : 0;
-  const bool is_long = size.is_global() && std::ranges::any_of(size.terms(), [](const Dim::Term& term) {
-                         return std::ranges::any_of(
-                             term.factors, [](const auto& factor) { return factor->kind != Dim::Atom::Kind::Symbol; });
-                       });
-  return is_long && builder().find_size(size) ? size_value(builder(), size) : number;
+  const bool is_size = value.get_if<Symbolic>() && number.dtype() == DType::Int64;
+  const Expr as_read = is_size ? import_->read_size(number->elements()[0]) : Expr();
+  return as_read ? as_read : number;
 }
 
 Exprs Node::tensors(Name name) {

@@ -98,7 +98,8 @@ std::optional<Verification> ConversionCheck::run(const Registry& registry, const
     plan.run_stages(source, context_->with_log(silence), observe);
   };
   const Frontend* reader = registry.frontends.find(backend.name);
-  if (!reader) {
+  // A frontend of the same name may read another format: PyTorch's archives are not the code that we write.
+  if (!reader || (is_directory(written) && !backend.extension.starts_with('.'))) {
     Verification result = run_tests(tests_, model, replay);
     result.subject = "the program after all passes";
     result.notes.push_back(

@@ -148,9 +148,9 @@ def test_an_index_past_what_a_float_counts_is_refused(graphmill, onnx_model):
     assert "2^24" in graphmill("convert", model, "-o", "out.mlmodel", status=1).stderr
 
 
-def test_a_state_is_refused(graphmill):
-    said = graphmill("convert", ROOT / "tests/data/functions.mil", "-o", "out.mlmodel", status=1).stderr
-    assert "is a state, which a neural network cannot keep between calls; convert with --to program" in said
+def test_a_state_becomes_an_input_and_an_output(graphmill):
+    said = graphmill("convert", ROOT / "tests/data/functions.mil", "-o", "out.mlmodel").stderr
+    assert '"total" becomes an input, and the output "total_next": a neural network has no states' in said
 
 
 def test_a_double_past_float32_is_refused(graphmill, onnx_model):

@@ -24,6 +24,18 @@ Expr whole_mask(const Attention& attention) {
   return attention.mask ? attention.mask & causal_mask(attention, 0) : causal_mask(attention, 0);
 }
 
+/// Whether each element is picked, within a few steps, from constants that have no minus infinity.
+bool is_surely_finite(const Value& value, int steps = 8) {
+  if (value.constant()) return value.constant()->statistics().min > -HUGE_VAL;
+  const Op* op = value.producer();
+  if (!op || steps == 0) return false;
+  if (op->is(ops::select))
+    return is_surely_finite(*op->operand("a"), steps - 1) && is_surely_finite(*op->operand("b"), steps - 1);
+  const bool picks = op->is(ops::identity) ||
+                     (op->def().moves_data && op->def().has_operand("x") && !op->def().has_operand("constant_val"));
+  return picks && is_surely_finite(*op->operand("x"), steps - 1);
+}
+
 }  // namespace
 
 Expr split_heads(const Expr& x, const Dim& heads) {
@@ -75,8 +87,8 @@ Expr Attention::mixed(const Expr& weights) const {
 Expr Attention::guarded(const Expr& attended) const {
   if (!mask && !bias) return attended;
   const Expr is_seen = whole_mask(*this);
-  const Expr terms = bias ? bias : query.builder().scalar(0, query.dtype());
-  return zero_where_blind(attended, is_seen ? ops::select(is_seen, terms, -HUGE_VAL) : terms);
+  if (!bias) return ops::select(is_seen.rank() == 0 ? is_seen : reduced(ops::reduce_max, is_seen, {-1}), attended, 0);
+  return zero_where_blind(attended, is_seen ? ops::select(is_seen, bias, -HUGE_VAL) : bias);
 }
 
 Expr any_true(const Expr& flags, int64_t axis, bool keep_dims) {
@@ -92,12 +104,7 @@ Expr attended_under(const Attention& attention, const Expr& mask, WhenBlind when
 }
 
 Expr zero_where_blind(const Expr& attended, const Expr& mask) {
-  const auto is_finite = [](const Value* value) {
-    return value->constant() && value->constant()->statistics().min > -HUGE_VAL;
-  };
-  const Op* choice = mask.made_by(ops::select);
-  if (is_finite(mask.get()) || (choice && is_finite(choice->operand("a")) && is_finite(choice->operand("b"))))
-    return attended;
+  if (is_surely_finite(*mask)) return attended;
   const Expr best = mask.rank() == 0 ? mask : reduced(ops::reduce_max, mask, {-1});
   return ops::select(best > -HUGE_VAL, attended, 0);
 }
