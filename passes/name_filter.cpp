@@ -13,7 +13,9 @@ std::function<bool(std::string_view)> name_filter(const Settings& options, std::
   const auto pattern = std::make_shared<const RE2>(text, RE2::Quiet);
   if (!pattern->ok())
     fail_usage("{} {} is no regular expression: {}", option, quote(text), printable(pattern->error()));
-  return [pattern](std::string_view name) { return goes_by(name, [&](std::string_view each) { return RE2::FullMatch(each, *pattern); }); };
+  return [pattern](std::string_view name) {
+    return goes_by(name, [&](std::string_view each) { return RE2::FullMatch(each, *pattern); });
+  };
 }
 
 }  // namespace graphmill

@@ -194,8 +194,11 @@ Codes integer_literals(const Ints& values) {
 Codes element_literals(const Tensor& tensor) {
   if (tensor.dtype() == DType::Bool) return map(tensor.values<int64_t>(), bool_literal);
   if (tensor.dtype() == DType::Float64) return map(tensor.values<double>(), real_literal);
-  if (is_float(tensor.dtype()))
-    return map(tensor.values<float>(), [](float value) { return real_literal(Attribute(value).get<double>()); });
+  // The shortest digits of the largest float are a little larger still, and PyTorch takes them to overflow.
+  const auto digits = [](float value) {
+    return real_literal(std::abs(value) == highest(DType::Float32) ? value : Attribute(value).get<double>());
+  };
+  if (is_float(tensor.dtype())) return map(tensor.values<float>(), digits);
   if (tensor.dtype() == DType::UInt64)
     return map(tensor.values<std::uint64_t>(), [](std::uint64_t value) { return std::to_string(value); });
   return integer_literals(tensor.values<int64_t>());

@@ -165,7 +165,7 @@ void Import::name_results(const IValue& result, const std::string& name) {
   if (!value || !value->producer() || !value.type().has_rank() || value.made_by(ops::identity)) return;
   if (value->name.empty()) value->name = name;
   for (const int64_t axis : iota(0, value.rank())) {
-    if (is_long(value.dim(axis))) sized_.try_emplace(format_as(value.dim(axis)), value, axis);
+    if (is_long(value.dim(axis))) sized_[format_as(value.dim(axis))] = {value, axis};
   }
 }
 

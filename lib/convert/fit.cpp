@@ -36,7 +36,8 @@ void fit_ports(Model& model, const Backend& backend, const Log& log) {
     const State* state = program.ports.state_read_by(input->name);
     if (state && backend.keeps_states && input->type().is_fixed()) kept.push_back(*state);
   }
-  std::erase_if(program.ports.states, [&](const State& state) { return std::ranges::count(kept, state.input, &State::input) > 0; });
+  std::erase_if(program.ports.states,
+                [&](const State& state) { return std::ranges::count(kept, state.input, &State::input) > 0; });
   log_briefly(map(program.ports.states, note), log);
   program.metadata = metadata_with_ports(program);
   program.ports = {.states = kept};

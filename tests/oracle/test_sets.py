@@ -10,12 +10,12 @@ from targets import TARGETS
 
 ZOO_MODELS = 8
 MLMODELS = ["control_flow", "old_keras_cnn", "old_layout", "old_lstm_step", "old_sequences"]
-TORCH_MODELS = [
-    "lstm_gru_tagger_scripted", "resnet10t_frozen", "transformer_encoder_traced", "vision_ops_traced", "quantised_static",
-    "quantised_dynamic", "quantised_in_graph", "recurrence", "branches", "newton", "view_or_copy", "slice_assignment_traced",
-    "type_promotion", "data_dependent_sizes", "size_arithmetic", "strided_weights", "keyword_inputs", "cond", "while_loop",
-    "grad_and_autocast", "buffer_mutation_traced",
-]  # fmt: skip
+TORCH_MODELS = """
+    lstm_gru_tagger_scripted resnet10t_frozen transformer_encoder_traced vision_ops_traced quantised_static
+    quantised_dynamic quantised_in_graph recurrence branches newton view_or_copy slice_assignment_traced type_promotion
+    data_dependent_sizes size_arithmetic strided_weights keyword_inputs cond while_loop grad_and_autocast
+    buffer_mutation_traced infinite_constants_traced
+""".split()  # noqa: SIM905
 TORCH_OPS = ["--sample", "10"]
 # The sets that take too long to write whole, and the words that ask their generators for a part.
 PARTS = {"zoo": ["--sample", str(ZOO_MODELS)], "mlmodels": MLMODELS}
@@ -62,7 +62,7 @@ def test_no_set_has_shrunk():
     least = {"zoo": ZOO_MODELS, "pitfalls": 49, "conformance": 1640, "published": USUAL_COUNT, "broken": 48}
     least |= {"rewrites": 15, "field": 15, "random": 100, "mlmodels": len(MLMODELS)}
     least |= {"tf_zoo": 16, "tf_ops": 120, "tf_field": 42, "tf_keras": 52}
-    least |= {"torch_zoo": 27, "torch_ops": 20}
+    least |= {"torch_zoo": 28, "torch_ops": 20}
     assert [name for name in sets.SETS if len(candidates(name)) < least[name]] == []
 
 

@@ -33,6 +33,10 @@ Expr unflattened(const Expr& x, int64_t kept) {
 /// flattening lets those two cancel.
 Expr product_of(const Expr& a, const Expr& b) {
   if (a.rank() < 2 || a.rank() != b.rank()) return matmul(a, b);
+  // One matrix serves the whole batch without being copied.
+  if (const Op* spread = b.made_by(broadcast_to);
+      spread && a.rank() == 3 && a.dim(0) == b.dim(0) && spread->shape() == sublist(b.shape(), 1))
+    return matmul(a, spread->operand("x"));
   const int64_t kept = a.rank() - 1;
   const Expr left = unflattened(a, kept);
   const Expr right = kept == 1 ? b : unflattened(b, kept);
