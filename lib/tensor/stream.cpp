@@ -1,5 +1,7 @@
 #include "tensor/stream.h"
 
+#include <mutex>
+
 #include "support/parallel.h"
 
 namespace graphmill {
@@ -18,6 +20,25 @@ Tensor packed(const Tensor& elements) {
   return bytes;
 }
 
+/// Lends out memory for chunks. An allocator would hold on to several large ones for each thread.
+class Buffers {
+ public:
+  void with_one(int64_t size, const std::function<void(std::span<std::byte>)>& work) {
+    std::unique_lock lock(mutex_);
+    Tensor buffer = idle_.empty() ? Tensor() : idle_.back();
+    if (!idle_.empty()) idle_.pop_back();
+    lock.unlock();
+    if (buffer.size() < size) buffer = Tensor::uninitialised(DType::UInt8, {size});
+    work(buffer.bytes().first(size));
+    lock.lock();
+    idle_.push_back(buffer);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<Tensor> idle_;
+};
+
 }  // namespace
 
 void stream_constants(std::span<const Placement> placements, const OutputFile& file) {
@@ -28,10 +49,16 @@ void stream_constants(std::span<const Placement> placements, const OutputFile& f
     for (int64_t first = 0; first < size; first += step)
       chunks.push_back({&placement, first, std::min(step, size - first)});
   }
+  Buffers buffers;
   parallel_for(std::ssize(chunks), [&](int64_t i) {
     const auto& [placement, first, count] = chunks[i];
     const Constant& constant = placement->constant;
-    file.write(placement->offset + packed_size(constant.dtype(), first), packed(constant.read(first, count)).bytes());
+    const std::uint64_t offset = placement->offset + packed_size(constant.dtype(), first);
+    if (bit_width(constant.dtype()) < 8) return file.write(offset, packed(constant.read(first, count)).bytes());
+    buffers.with_one(packed_size(constant.dtype(), count), [&](std::span<std::byte> bytes) {
+      constant.source().read(chunks[i].first, chunks[i].count, bytes.data());
+      file.write(offset, bytes);
+    });
   });
 }
 

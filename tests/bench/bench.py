@@ -31,12 +31,14 @@ options.optimized_model_filepath = sys.argv[2]
 ort.InferenceSession(sys.argv[1], options)
 """
 CONVERT_TENSORFLOW = """
-import sys, coremltools as ct
-given = [(flag, word) for flag, word in zip(sys.argv[2::2], sys.argv[3::2])]
+import sys, coremltools as ct, tensorflow as tf
+model, given = sys.argv[1], list(zip(sys.argv[2::2], sys.argv[3::2]))
+if model.endswith(".pb"):
+    model = tf.compat.v1.GraphDef.FromString(open(model, "rb").read())
 shapes = dict(word.split("=") for flag, word in given if flag == "--input")
 inputs = [ct.TensorType(name, shape=[*map(int, shape.split(","))]) for name, shape in shapes.items()]
 outputs = [word for flag, word in given if flag == "--output"]
-ct.convert(sys.argv[1], source="tensorflow", inputs=inputs or None, outputs=outputs or None).save("out.mlpackage")
+ct.convert(model, source="tensorflow", inputs=inputs or None, outputs=outputs or None).save("out.mlpackage")
 """
 
 Command = Sequence[object]

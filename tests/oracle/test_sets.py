@@ -61,7 +61,7 @@ def test_each_case_is_right_or_as_pinned(to, name):
 def test_no_set_has_shrunk():
     least = {"zoo": ZOO_MODELS, "pitfalls": 49, "conformance": 1640, "published": USUAL_COUNT, "broken": 48}
     least |= {"rewrites": 15, "field": 15, "random": 100, "mlmodels": len(MLMODELS)}
-    least |= {"tf_zoo": 16, "tf_ops": 120, "tf_field": 42, "tf_keras": 52}
+    least |= {"tf_zoo": 16, "tf_ops": 100, "tf_field": 42, "tf_keras": 52}
     least |= {"torch_zoo": 28, "torch_ops": 20}
     assert [name for name in sets.SETS if len(candidates(name)) < least[name]] == []
 

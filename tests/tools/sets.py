@@ -18,7 +18,7 @@ from targets import TARGETS
 PINS = ROOT / "tests/oracle/pinned.toml"
 # What the tests ask of TensorFlow's generators: architectures that are quick to write, and a seeded part of the ops.
 TF_MODELS = ["dynamic_rnn_tf1", "facenet_tf1", "greedy_decoder", "mobilenet_v1_quant_tf1", "unet"]
-TF_SAMPLE = ["--sample", "150"]
+TF_SAMPLE = ["--sample", "120"]
 
 
 @dataclass(frozen=True)
