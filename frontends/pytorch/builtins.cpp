@@ -343,11 +343,7 @@ std::optional<IValue> call_builtin(Import& import, std::string_view name, const 
   const auto& builtins = has_tensor || on_any_values.contains(name) ? on_any_values : on_python_values;
   if (!builtins.contains(name)) return std::nullopt;
   import.heap.spend(8);
-  try {
-    return builtins.at(name)(import.heap, values);
-  } catch (const std::out_of_range&) {
-    fail("has too few arguments");
-  }
+  return with_too_few_refused([&] { return builtins.at(name)(import.heap, values); });
 }
 
 IValue item_of(Heap& heap, const IValue& container, const IValue& index) {

@@ -50,18 +50,18 @@ TensorImpl& Import::load(const StoredTensor& stored) {
   if (tensor) return *tensor;
 
   const Constant fresh = entry.elements(dtype, {static_cast<int64_t>(entry.size) / byte_width(dtype)});
-  auto& [whole, first_storage] = storages_.try_emplace(entry.offset, fresh, nullptr).first->second;
+  Storage& shared = storages_.try_emplace(entry.offset, fresh).first->second;
   // A weight that was expanded is stored once, and stays so.
   const Ints distinct = map(iota(0, std::ssize(sizes)), [&](int64_t i) { return strides[i] == 0 ? 1 : sizes[i]; });
   const Constant elements = at(quote(entry.name), [&] {
     constexpr int64_t most_overlapping = 1 << 24;
     require(element_count(distinct) <= std::max(fresh.size(), most_overlapping),
             "it has {} elements, too few for the sizes {}", fresh.size(), sizes);
-    return deferred::strided(whole.dtype() == dtype ? whole : fresh, distinct, strides, offset);
+    return deferred::strided(shared.elements.dtype() == dtype ? shared.elements : fresh, distinct, strides, offset);
   });
   tensor = &new_tensor(heap, expanded(builder.constant(elements), to_shape(sizes)), to_shape(strides));
-  if (first_storage) heap.may_alias(*first_storage, *tensor->storage);
-  first_storage = tensor->storage;
+  if (shared.last) heap.may_alias(*shared.last, *tensor->storage);
+  shared.last = tensor->storage;
   return *tensor;
 }
 

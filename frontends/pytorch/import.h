@@ -60,11 +60,16 @@ class Import {
     const Value* state = nullptr;
   };
 
+  struct Storage {
+    Constant elements;
+    Cell* last = nullptr;  // of the tensors in it
+  };
+
   Expr add_state(const std::string& name, const Type& type);
 
   std::set<std::string> states_;
   std::map<std::string, TensorImpl*> loaded_;
-  std::map<std::uint64_t, std::pair<Constant, Cell*>> storages_;  // by their offsets in the file
+  std::map<std::uint64_t, Storage> storages_;  // by their offsets in the file
   std::vector<Named> inputs_;
   std::vector<Named> weights_;
   HashSet<const TensorImpl*> named_;

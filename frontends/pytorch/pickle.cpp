@@ -77,7 +77,7 @@ class Unpickler {
 
   void push(IValue value) {
     // A long string may be fetched from the memo any number of times.
-    const Global* global = value.get_if<Global>();
+    const auto* global = value.get_if<Global>();
     const std::string* text = global ? &global->name : value.get_if<std::string>();
     import_.heap.spend(1 + (text ? std::ssize(*text) / 64 : 0));
     stack_.push_back(std::move(value));

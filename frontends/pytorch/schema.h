@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <stdexcept>
 
 #include "frontends/pytorch/values/heap.h"
 
@@ -13,6 +14,15 @@ struct Argument {
   IValue value;
 };
 using Arguments = std::vector<Argument>;
+
+/// Importers take arguments and their items with `at`, and leave it to this to refuse a call that lacks one.
+decltype(auto) with_too_few_refused(const auto& import_call) {
+  try {
+    return import_call();
+  } catch (const std::out_of_range&) {
+    fail("has too few arguments, or too few items in one");
+  }
+}
 
 struct Parameter {
   std::string_view type;  // "Tensor", "int[2]", "ScalarType?"

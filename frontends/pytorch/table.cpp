@@ -56,7 +56,7 @@ Texts AtenTable::names() const {
 }
 
 IValue AtenTable::run(const Entry& entry, Node& node, const Arguments& arguments) {
-  Result result = entry.importer(node);
+  Result result = with_too_few_refused([&] { return entry.importer(node); });
   node.check_all_read();
   if (result.tensors.empty()) return result.value;
 

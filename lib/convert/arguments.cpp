@@ -34,7 +34,9 @@ Arguments source_arguments(const Registry& registry, Source& source) {
        "Fix a named dimension (batch=1), or give it a range (1..512) or a list (64,128); @128 after either is the "
        "default",
        &source.dims},
-      {"--input", "NAME=SHAPE", "The same for each axis of an input: image=1,3,224..512,224|256", &source.inputs},
+      {"--input", "NAME=SHAPE",
+       "The same for each axis of an input: image=1,3,224..512,224|256. TorchScript takes a type too: ids=1,8:int64",
+       &source.inputs},
       {"--range", "NAME=LOW..HIGH", "Promise that the values of an input lie within this range", &source.ranges},
       {"--output", "NAME", "Cut the model at this value, and make it an output", &source.outputs},
       {"--function", "NAME", "Take only this function of a model that has several", &source.functions},

@@ -18,7 +18,9 @@ Expr hard_tanh(const Expr& x, double low, double high) {
 
 Expr general_elu(Node& node) {
   const Expr x = node.self();
-  const auto [alpha, scale, input_scale] = std::tuple(node.real("alpha"), node.real("scale"), node.real("input_scale"));
+  const double alpha = node.real("alpha");
+  const double scale = node.real("scale");
+  const double input_scale = node.real("input_scale");
   if (input_scale != 1) return select(x > 0, x, (exp(x * input_scale) - 1) * alpha) * scale;
   return scale == 1 ? elu({x}, {{"alpha", alpha}}) : selu({x}, {{"alpha", alpha}, {"gamma", scale}});
 }

@@ -42,7 +42,9 @@ Expr arange(Node& node) {
   const auto bound = [&](Node::Name name, double fallback) {
     return node.has(name) ? scalar_as(node.tensor(name), exact) : builder.scalar(fallback, exact);
   };
-  const auto [start, end, step] = std::tuple(bound("start", 0), bound("end", 0), bound("step", 1));
+  const Expr start = bound("start", 0);
+  const Expr end = bound("end", 0);
+  const Expr step = bound("step", 1);
   // Whole bounds give a length that follows from the sizes.
   const bool counts = exact == Float64 && !end->constant() && node["end"].number_type() == Int64 &&
                       start->scalar() == std::floor(start->scalar().value_or(NAN)) &&

@@ -93,7 +93,9 @@ Expr power(const Expr& x, const Expr& y) {
 Expr clamp(Node& node) {
   const Exprs operands = node.promoted({"self", "min", "max"});
   const auto is_bound = [](const Expr& bound) { return !bound || bound.rank() == 0; };
-  const auto& [x, low, high] = std::tie(operands[0], operands[1], operands[2]);
+  const Expr& x = operands[0];
+  const Expr& low = operands[1];
+  const Expr& high = operands[2];
   if (is_bound(low) && is_bound(high) && x.dtype() != Bool) return clip(x, low, high);
   const Expr raised = low ? numeric_or(maximum, logical_or)(x, low) : x;
   return high ? numeric_or(minimum, logical_and)(raised, high) : raised;
@@ -124,8 +126,9 @@ Expr logit(Node& node) {
 
 Expr nan_to_num(Node& node) {
   const Expr x = node.self();
-  const auto [nan, high, low] =
-      std::tuple(node.real("nan", 0), node.real("posinf", highest(x.dtype())), node.real("neginf", lowest(x.dtype())));
+  const double nan = node.real("nan", 0);
+  const double high = node.real("posinf", highest(x.dtype()));
+  const double low = node.real("neginf", lowest(x.dtype()));
   return is_float(x.dtype())
              ? select(is_nan(x), nan, select(is_inf(x), select(x > 0, x.builder().scalar(high, x.dtype()), low), x))
              : x;

@@ -52,7 +52,7 @@ Expr flipped(Expr x, const Ints& axes) {
 }
 
 Expr rolled(const Expr& x, int64_t axis, const Dim& shift) {
-  const Dim size = x.dim(axis);
+  const Dim& size = x.dim(axis);
   if (size == 0) return x;
   if (size.is_constant() && shift.is_constant()) {
     const int64_t cut = size.value() - (shift.value() % size.value() + size.value()) % size.value();

@@ -19,7 +19,7 @@ View range_view(int64_t axis, const Expr& begin, const Expr& end, int64_t step =
     return is_whole ? x : ops::slice_by_index(x, begin, end, Ints{sliced_axis}, step == 1 ? Operand() : Ints{step});
   };
   const auto put = [=](const Expr& whole, const Expr& part) {
-    const Dim size = whole.dim(axis);
+    const Dim& size = whole.dim(axis);
     if (part.dim(axis) == size) return part;
     if (step != 1 || !size.is_constant() || !begin->constant() || !end->constant())
       return placed(whole, axis, along(positions_below(gathered(ops::shape(whole), axis, 0)), 0), part);
@@ -43,13 +43,15 @@ View index_view(int64_t axis, const Expr& index) {
 
 TensorImpl& range_of(Node& node, const View& view, int64_t axis, int64_t step = 1, const Expr& current = {}) {
   TensorImpl& result = new_view(node.heap(), self_of(node), view, current);
-  if ((result.strides = self_of(node).strides)) result.strides->at(axis) = result.strides->at(axis) * step;
+  result.strides = self_of(node).strides;
+  if (result.strides) result.strides->at(axis) = result.strides->at(axis) * step;
   return result;
 }
 
 TensorImpl& index_of(Node& node, const View& view, int64_t axis, const Expr& current = {}) {
   TensorImpl& result = new_view(node.heap(), self_of(node), view, current);
-  if ((result.strides = self_of(node).strides)) result.strides->erase(result.strides->begin() + axis);
+  result.strides = self_of(node).strides;
+  if (result.strides) result.strides->erase(result.strides->begin() + axis);
   return result;
 }
 
@@ -156,8 +158,9 @@ View diagonal_view(int64_t rank, int64_t offset, int64_t first_axis, int64_t sec
   offset = std::clamp(offset, -largest_dim, largest_dim);
   return {[=](const Expr& x) {
     const Expr matrices = transposed(x, joined(perm, last));
-    const auto [row, column] = std::pair(std::max<int64_t>(-offset, 0), std::max<int64_t>(offset, 0));
-    const Dim width = matrices.dim(-1);
+    const int64_t row = std::max<int64_t>(-offset, 0);
+    const int64_t column = std::max<int64_t>(offset, 0);
+    const Dim& width = matrices.dim(-1);
     const Expr steps = positions(x.builder(), max(min(matrices.dim(-2) - row, width - column), 0));
     return gathered(flattened(matrices, -2), (steps + row) * size_value(x.builder(), width) + steps + column, -1);
   }};

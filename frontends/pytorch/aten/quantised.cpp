@@ -125,7 +125,8 @@ Expr mobile_convolution(Node& node) {
 Expr quantise_in_graph(Node& node, DType dtype) {
   const Grid grid = given_grid(node, dtype);
   const Expr steps = steps_of(grid, node.tensor("self", Float32), node.integer("axis", 0));
-  const auto [low, high] = std::pair(node.real("quant_min"), node.real("quant_max"));
+  const double low = node.real("quant_min");
+  const double high = node.real("quant_max");
   return low <= lowest(dtype) && high >= highest(dtype) ? steps : clip(steps, low, high);
 }
 

@@ -138,8 +138,8 @@ Expr differences(Node& node) {
   Exprs parts = node.promoted({"prepend", "self", "append"});
   std::erase_if(parts, [](const Expr& part) { return !part; });
   Expr x = node.integer("n") == 0 ? node.self() : concatenated(parts, axis);
-  node.heap().spend(8 * node.integer("n"));
-  for (int64_t i = 0; i < node.integer("n"); ++i)
+  node.heap().spend(node.integer("n"));
+  for (int64_t i = 0; i < node.integer("n"); ++i, node.heap().spend(8))
     x = (x.dtype() == Bool ? logical_xor : sub)(sliced(x, axis, 1, to_the_end), sliced(x, axis, 0, -1));
   return x;
 }

@@ -154,7 +154,8 @@ IValue meshgrid(Node& node) {
 
 TensorImpl& unfold(Node& node) {
   const int64_t axis = node.axis("dimension");
-  const auto [size, step] = std::pair(node.size("size"), node.integer("step"));
+  const Dim size = node.size("size");
+  const int64_t step = node.integer("step");
   require(step > 0, "the step is {}", step);
   return new_view(node.heap(), self_of(node), {[=](const Expr& x) {
                     if (x.rank() == 0) return sliced(flattened(x), 0, 0, size);

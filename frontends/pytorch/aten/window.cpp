@@ -164,8 +164,9 @@ Expr max_unpooling(Node& node) {
 }
 
 formulas::Slides slides_of(Node& node) {
-  const auto [strides, dilations, padding] =
-      std::tuple(node.ints("stride", 2), node.ints("dilation", 2), node.ints("padding", 2));
+  const Ints strides = node.ints("stride", 2);
+  const Ints dilations = node.ints("dilation", 2);
+  const Ints padding = node.ints("padding", 2);
   require(!contains(strides, 0), "a stride is 0");
   return map(iota(0, 2), [&](int64_t i) { return formulas::Slide{strides[i], dilations[i], padding[i], padding[i]}; });
 }

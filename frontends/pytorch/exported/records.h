@@ -3,6 +3,7 @@
 #include <map>
 
 #include "formats/json/node.h"
+#include "ir/attribute.h"
 #include "ir/type.h"
 
 // What an exported program records of its tensors.

@@ -117,7 +117,7 @@ void Interpreter::run_with(const Syntax& statement, Frame& frame) {
 void Interpreter::assign(const Syntax& target, const IValue& value, Frame& frame) {
   Heap& heap = import_->heap;
   if (target.kind == Kind::Tuple) {
-    const IValues items = value.items();
+    const IValues& items = value.items();
     if (items.size() != target.parts.size())
       throw Raised(fmt::format("cannot unpack {} items into {}", items.size(), target.parts.size()));
     for (std::size_t i = 0; i < items.size(); ++i) assign(target.parts[i], items[i], frame);

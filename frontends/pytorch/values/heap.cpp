@@ -72,7 +72,7 @@ bool Heap::is_open(int64_t scope) const {
 
 void Heap::spend(int64_t steps) {
   constexpr int64_t most_steps = 8'000'000;
-  steps_ += std::min(steps, most_steps + 1);
+  steps_ += std::clamp<int64_t>(steps, 0, most_steps + 1);
   require(steps_ <= most_steps, "reading the model takes more than {} steps; a loop in it may never end", most_steps);
 }
 
