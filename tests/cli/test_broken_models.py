@@ -7,7 +7,7 @@ import pytest
 
 from harness import BINARY, case_folder
 
-BACKENDS = ["program", "onnx", "json", "mil", "pytorch", "paddle", "dot", "svg"]
+BACKENDS = ["program", "neuralnetwork", "onnx", "json", "mil", "pytorch", "paddle", "dot", "svg"]
 
 
 def test_these_are_all_the_backends(graphmill):

@@ -191,8 +191,6 @@ def test_json_with_sorted_keys(graphmill, onnx_model, tmp_path):
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b"\n<!DOCTYPE html>", "web page"),
         (b"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19.", "torch.export"),
-        (b"\x89HDF\r\n\x1a\n", "tf2onnx"),
-        (b"\n\x10\n\x01x\x12\x0bPlaceholder", "TensorFlow"),
         (b"GGUF\x03\0\0\0", "GGUF"),
     ],
 )
@@ -211,3 +209,9 @@ def test_external_data_past_4_gb(graphmill, onnx_model, tmp_path):
     model.graph.initializer[0].ClearField("raw_data")
     (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
     assert np.array_equal(graphmill.run("model.onnx", {"x": np.ones(30, np.float32)})["y"], weight)
+
+
+@pytest.mark.parametrize("content", [b"\x89HDF\r\n\x1a\n", b"\n\x10\n\x01x\x12\x0bPlaceholder"])
+def test_another_frontend_is_offered_for_its_files(graphmill, tmp_path, content):
+    (tmp_path / "model.onnx").write_bytes(content)
+    assert "leave out --from" in graphmill("inspect", "model.onnx", "--from", "onnx", status=1).stderr
