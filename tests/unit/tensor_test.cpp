@@ -51,7 +51,7 @@ TEST_CASE("every permutation, plain or deferred, follows the definition") {
 }
 
 TEST_CASE("a deferred transpose holds across chunks and bands") {
-  const Tensor x = random_bits(DType::UInt8, {2053, 2111});
+  const Tensor x = random_bits(DType::UInt8, {4099, 2111});
   const Constant turned = deferred::transposed(x, {1, 0});
   REQUIRE(turned.source().chunk_size() < turned.size());
   check_reads(turned, transposed(x, {1, 0}));
