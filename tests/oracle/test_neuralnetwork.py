@@ -150,7 +150,7 @@ def test_an_index_past_what_a_float_counts_is_refused(graphmill, onnx_model):
 
 def test_a_state_becomes_an_input_and_an_output(graphmill):
     said = graphmill("convert", ROOT / "tests/data/functions.mil", "-o", "out.mlmodel").stderr
-    assert '"total" becomes an input, and the output "total_next": a neural network has no states' in said
+    assert '"seen" becomes an input, and the output "sum": a neural network has no states' in said
 
 
 def test_a_double_past_float32_is_refused(graphmill, onnx_model):
