@@ -16,7 +16,7 @@ graphmill_layer(lib/support PUBLIC fmt::fmt unordered_dense::unordered_dense
 graphmill_layer(lib/tensor OPTIMISED PUBLIC lib_support PRIVATE hwy::hwy)
 graphmill_layer(lib/ir PUBLIC lib_tensor)
 graphmill_layer(lib/formats PUBLIC lib_ir PRIVATE re2::re2 nlohmann_json::nlohmann_json ONNX::onnx ZLIB::ZLIB events_proto absl::crc32c
-                absl::strings simdutf::simdutf)
+                absl::strings simdutf::simdutf libjpeg-turbo::turbojpeg PNG::PNG)
 graphmill_layer(lib/ops PUBLIC lib_ir)
 graphmill_layer(lib/eval PUBLIC lib_ops)
 graphmill_layer(lib/rewrite PUBLIC lib_eval PRIVATE absl::function_ref)

@@ -13,7 +13,9 @@ dependencies:
   - flatbuffers
   - fmt
   - libhwy
+  - libjpeg-turbo>=3
   - libonnx=1.22
+  - libpng
   - libprotobuf
   - mimalloc
   - nlohmann_json

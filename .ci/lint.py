@@ -32,7 +32,7 @@ LEVELS = [
 PLATFORM = Path("lib/support/platform")
 # The operating system's headers. C's own are spelled <cstdio>, so a bare NAME.h is the system's unless it is listed.
 SYSTEM_HEADER = re.compile(r"(?:sys|linux|mach|mach-o|net|netinet|arpa)/.+|\w+\.h|csignal")
-LIBRARY_HEADERS = {"mimalloc.h", "simdutf.h", "xxhash.h", "zlib.h"}
+LIBRARY_HEADERS = {"mimalloc.h", "png.h", "simdutf.h", "turbojpeg.h", "xxhash.h", "zlib.h"}
 
 
 def layer_of(file: Path) -> tuple[int, str]:

@@ -1,8 +1,6 @@
 #include "backends/coreml/weights.h"
 
 #include "backends/coreml/steps.h"
-#include "eval/interpreter.h"
-#include "ir/fold.h"
 #include "ops/algebra.h"
 #include "ops/linear.h"
 #include "ops/quantisation.h"
@@ -58,14 +56,14 @@ Expr product_of_reals(Match& match) {
 void warn_of_expansion(const Program& program, const Context& context) {
   std::map<std::string, std::pair<int64_t, int64_t>> expanded;  // by objection: how many, and their stored bytes
   program.body().walk([&](const Op& op) {
-    if (!op.def().decompresses || !is_weight(op.result()) ||
+    if (!op.def().decompresses || !is_stored(op.result()) ||
         element_count(fixed(op.result().shape())) <= smallest_weight)
       return;
     const Objection objection = catch_objection([&] { return context.objection(op); });
     if (objection.empty()) return;
     auto& [count, bytes] = expanded[objection.text()];
     ++count;
-    for (const Value* part : op.operands()) bytes += part ? part->constant()->packed_size() : 0;
+    for (const Value* part : op.operands()) bytes += part && part->constant() ? part->constant()->packed_size() : 0;
   });
   for (const auto& [objection, total] : expanded) {
     context.log.warn("{} of {} will be stored at full size: {}", counted(total.first, "compressed weight"),
@@ -74,18 +72,6 @@ void warn_of_expansion(const Program& program, const Context& context) {
 }
 
 }  // namespace
-
-bool is_weight(const Value& value) {
-  const Op* producer = value.producer();
-  return value.constant() || (producer && producer->def().decompresses && has_constant_operands(*producer));
-}
-
-Constant expanded_weight(const Value& weight) {
-  if (weight.constant()) return *weight.constant();
-  const Op& op = *weight.producer();
-  const Data parts = map(op.operands(), [](const Value* part) { return part ? Datum(*part->constant()) : Datum(); });
-  return std::get<Constant>(evaluate(op, parts)[0]);
-}
 
 bool keep_weights_compressed(Program& program, const Context& context) {
   bool changed =

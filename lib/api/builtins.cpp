@@ -84,6 +84,8 @@ static void add_passes(Catalogue<Pass>& items) {
   ADD(Pass, fuse_upsampling);
   ADD(Pass, replace_norm);
   ADD(Pass, add_fp16_cast);
+  ADD(Pass, fit_to_size);
+  ADD(Pass, linear_quantize_activations);
   ADD(Pass, linear_quantize_weights);
   ADD(Pass, palettize_weights);
   ADD(Pass, prune_weights);

@@ -34,6 +34,7 @@ std::vector<Access> accesses_of(const Job& job, const JsonNode& entry, const Pat
   add(Kind::Write, request.output, "the output");
   for (const Path& file : usual_side_files(request.output)) add(Kind::Write, file, "a side file of the output");
   if (!request.report.empty()) add(Kind::Write, request.report, "the report");
+  if (!request.saved_pipeline.empty()) add(Kind::Write, request.saved_pipeline, "the saved pipeline");
   if (!request.dump_ir.empty()) add(Kind::SharedWrite, request.dump_ir / "000_imported.mil", "a dump");
   for (const Path& file : job.reads) add(Kind::Read, file, "an input");
   for (const Path& file : usual_side_files(folder / request.source.model)) {

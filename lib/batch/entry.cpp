@@ -86,6 +86,7 @@ void complete(Job& job, const Entry& entry, const Path& folder, const Registry& 
     const Path model = folder / request.source.model;
     job.set(registry, "out", filled_in(out, model, backend));
     job.set(registry, "dump_ir", filled_in(request.dump_ir.string(), model, backend));
+    job.set(registry, "save_pipeline", filled_in(request.saved_pipeline.string(), model, backend));
     job.set(registry, "report", filled_in(report, model, backend));
     const InputShapes checked(request.source.dims, request.source.inputs);
     const Conversion conversion(registry, seen_from_outside(request, folder, registry), {});

@@ -45,6 +45,7 @@ void keep_record(const Job& job, const Report& report, std::chrono::system_clock
   const Path folder = std::filesystem::current_path();
   Paths paths =
       joined(report.sources, map(report.written, [&](const Path& at) { return at.lexically_proximate(folder); }));
+  if (!job.request.saved_pipeline.empty()) paths.push_back(job.request.saved_pipeline);
   if (!job.request.report.empty()) paths.push_back(job.request.report);
   Json record = Json::object().set("job", job.fingerprint);
   record.set("paths", map(paths, [](const Path& path) { return path.string(); }));

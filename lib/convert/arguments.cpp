@@ -59,19 +59,21 @@ Argument flag_argument(const Setting& flag, Attributes& given) {
 }
 
 Arguments request_arguments(const Registry& registry, Request& request) {
-  Arguments arguments =
-      joined(source_arguments(registry, request.source),
-             {
-                 {"--to", "NAME", "The format to write; by default what -o ends in, else program", &request.to},
-                 {"-o", "PATH", "Where to write; by default the model's name, in the current folder", &request.output},
-                 {"--force", "", "Replace an input, a folder that is not ours, or an edited package", &request.force},
-                 {"--pipeline", "NAME|FILE", "The passes to run (graphmill list pipelines)", &request.pipeline},
-                 {"--skip-pass", "PASS", "Skip a pass in every stage", &request.skip_passes},
-                 {"--pass-option", "PASS.KEY=VALUE", "Set an option wherever that pass runs", &request.pass_options},
-                 {"--check-passes", "", "Check the program after each pass", &request.check_passes},
-                 {"--dump-ir", "DIR", "Write the program as text after each pass that changes it", &request.dump_ir},
-                 {"--report", "FILE", "Write what was done as JSON", &request.report},
-             });
+  Arguments arguments = joined(
+      source_arguments(registry, request.source),
+      {
+          {"--to", "NAME", "The format to write; by default what -o ends in, else program", &request.to},
+          {"-o", "PATH", "Where to write; by default the model's name, in the current folder", &request.output},
+          {"--force", "", "Replace an input, a folder that is not ours, or an edited package", &request.force},
+          {"--pipeline", "NAME|FILE", "The passes to run (graphmill list pipelines)", &request.pipeline},
+          {"--save-pipeline", "FILE", "Write a pipeline file that gives the same bytes without the --calibrate data",
+           &request.saved_pipeline},
+          {"--skip-pass", "PASS", "Skip a pass in every stage", &request.skip_passes},
+          {"--pass-option", "PASS.KEY=VALUE", "Set an option wherever that pass runs", &request.pass_options},
+          {"--check-passes", "", "Check the program after each pass", &request.check_passes},
+          {"--dump-ir", "DIR", "Write the program as text after each pass that changes it", &request.dump_ir},
+          {"--report", "FILE", "Write what was done as JSON", &request.report},
+      });
   for (const Setting& flag : registry.all_flags()) {
     if (std::ranges::count(arguments, "--" + flag.name, &Argument::names) == 0)
       arguments.push_back(flag_argument(flag, request.flags));

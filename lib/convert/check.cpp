@@ -61,15 +61,17 @@ void pair_functions(Model& source, Model& converted, const Log& log) {
 }  // namespace
 
 Verification verify(const Registry& registry, const Source& source, const Path& converted, const Attributes& flags,
-                    const Log& log, const OnRead& on_read) {
+                    const Log& log, const OnRead& on_read, const Progress& progress) {
   Settings settings(verification_flags());
   for (const auto& [name, value] : flags) settings.set(name, value);
   for (const std::string& data : on_read ? settings.input_paths() : Texts())
-    std::ranges::for_each(data_files(data), on_read);
+    std::ranges::for_each(sample_files(data), on_read);
   Model original = load_model(registry, with_inputs_of_data(source, settings), log, on_read);
   Model other = load_model(registry, with_inputs_of_data({converted}, settings), log, on_read);
   pair_functions(original, other, log);
-  auto tests = tests_of(original, settings, {Pairing::ByNameIfPossible, !source.outputs.empty()});
+  auto tests =
+      tests_of(original, settings,
+               {.pairing = Pairing::ByNameIfPossible, .is_cut = !source.outputs.empty(), .progress = progress});
   Verification result = run_tests(tests, other);
   result.subject = printable(converted.string());
   if (!result.passed()) warn_of_cuts(original.functions[0], other.functions[0], log);
@@ -77,8 +79,8 @@ Verification verify(const Registry& registry, const Source& source, const Path& 
 }
 
 Source with_inputs_of_data(Source source, const Settings& flags) {
-  for (const std::string& path : flags.texts("data"))
-    source.fed_inputs = joined(source.fed_inputs, input_names_in(path));
+  for (const std::string& word : flags.texts("data"))
+    source.fed_inputs = joined(source.fed_inputs, input_names_in(need_sample_paths(word)[0]));
   return source;
 }
 

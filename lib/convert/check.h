@@ -9,7 +9,7 @@ namespace graphmill {
 /// `graphmill verify`: runs two models, of any formats that we read, on the same inputs. `flags` are those of
 /// `verification_flags`.
 Verification verify(const Registry& registry, const Source& source, const Path& converted, const Attributes& flags = {},
-                    const Log& log = {}, const OnRead& on_read = {});
+                    const Log& log = {}, const OnRead& on_read = {}, const Progress& progress = {});
 
 /// `source`, knowing which inputs `--data` has values for.
 Source with_inputs_of_data(Source source, const Settings& flags);

@@ -1,11 +1,13 @@
 #include "convert/convert.h"
 
+#include "convert/calibrate.h"
 #include "convert/check.h"
 #include "convert/destination.h"
 #include "convert/fit.h"
 #include "ir/text/printer.h"
 #include "ir/verifier.h"
 #include "pipeline/pipeline_file.h"
+#include "support/text.h"
 #include "support/unique_names.h"
 
 namespace graphmill {
@@ -113,11 +115,20 @@ void Conversion::convert(Model model) {
   in_model(request_.source.model, [&] { examine(model, "imported"); });
   for_each_function(model, [&](Program& function) { plan_.rules.run(function, context_, observe); });
   const bool is_edited = std::ranges::any_of(report_.passes, &PassRecord::changed);
-  ConversionCheck check(model, context_, {.is_cut = !request_.source.outputs.empty(), .is_edited = is_edited});
+  context_.progress = {on_progress};
+  ConversionCheck check(
+      model, context_,
+      {.is_cut = !request_.source.outputs.empty(), .is_edited = is_edited, .progress = context_.progress});
+  calibration_ = calibration_for(model, flags_, recipe_);
+  context_.calibration = calibration_.get();
+  if (function_count_ == 1) context_.written_size = std::bind_front(&Conversion::written_size, this);
   for_each_function(model, [&](Program& function) {
     plan_.run_stages(function, context_, observe);
     check_legal(function, legality_);
   });
+  if (calibration_) report_.choices = calibration_->choices;
+  if (calibration_ && !calibration_->is_used())
+    log_.warn("--calibrate did nothing: it serves ops that compute in float16, and compression");
   fit_ports(model, *backend_, log_);
   report_.ops_after = ModelView(model).op_count();
   write(model, check);
@@ -143,6 +154,20 @@ void Conversion::for_each_function(Model& model, const std::function<void(Progra
     in_model(request_.source.model, [&] { in_function(model, function, [&] { work(function); }); });
 }
 
+void Conversion::write_files(const Model& model, const Path& path, const Context& context) const {
+  if (ModelView(model).has_named_functions() || !backend_->write) return backend_->write_model(model, path, context);
+  backend_->write(model.functions[0], path, context);
+}
+
+std::uint64_t Conversion::written_size(const Program& function) const {
+  const Log silence;
+  Model model(clone(function));
+  fit_ports(model, *backend_, silence);
+  const StagedOutput trial(request_.output);
+  write_files(model, trial.path(), context_.with_log(silence));
+  return size_on_disk(trial.folder());
+}
+
 void Conversion::write(const Model& model, ConversionCheck& check) {
   show_progress(report_.passes.size() + 1, "writing");
   StagedOutput output(request_.output);
@@ -151,16 +176,19 @@ void Conversion::write(const Model& model, ConversionCheck& check) {
   writing.note_written = [&](const Written& truth) { written = truth; };
   in_model(request_.source.model, [&] {
     check_ports(model);
-    if (ModelView(model).has_named_functions() || !backend_->write) {
-      backend_->write_model(model, output.path(), writing);
-    } else {
-      backend_->write(model.functions[0], output.path(), writing);
-    }
+    write_files(model, output.path(), writing);
     report_.describe(written ? *written : Written{map(model.functions, ports_of), weight_bytes(model)});
     report_.output_bytes = size_on_disk(output.folder());
+    if (flags_.is_given("max-size") && std::cmp_greater(report_.output_bytes, parse_bytes(flags_.text("max-size"))))
+      fail(
+          "the output has {} bytes, which is more than --max-size; leave the choice of schemes to fit_to_size, and run "
+          "it last",
+          report_.output_bytes);
     report_.verification = check.run(*registry_, *backend_, plan_, model, output.path());
   });
   if (report_.verification) report_.verification->require_passed();
+  if (!request_.saved_pipeline.empty())
+    save_pipeline(destination_->stage_pipeline(), plan_, recipe_, calibration_.get());
   report_.seconds = stopwatch_.seconds();
   destination_->commit(output, report_);
   show_progress(SIZE_MAX, "");

@@ -30,7 +30,7 @@ class Conversion {
   /// What has been done so far: after an error, too.
   const Report& report() const { return report_; }
 
-  /// Is told of each step of a run, and then of `done >= total`.
+  /// Is told of each step of a run, and of long work within a step, and then of `done >= total`.
   std::function<void(std::size_t done, std::size_t total, std::string_view activity)> on_progress;
 
  private:
@@ -45,6 +45,8 @@ class Conversion {
   void prepare(Model& model);
   /// Runs `work` on each function, and places its errors.
   void for_each_function(Model& model, const std::function<void(Program&)>& work) const;
+  void write_files(const Model& model, const Path& path, const Context& context) const;
+  std::uint64_t written_size(const Program& function) const;
   /// Stages the output, checks it, and only then moves it into place.
   void write(const Model& model, ConversionCheck& check);
   void record(const PassRecord& pass, const Program& result);
@@ -67,6 +69,7 @@ class Conversion {
   std::size_t function_count_ = 1;
   // Of the run that is under way:
   Destination* destination_ = nullptr;
+  std::unique_ptr<Calibration> calibration_;
   Stopwatch stopwatch_;
 };
 

@@ -1,5 +1,6 @@
 #include "convert/destination.h"
 
+#include "convert/calibrate.h"
 #include "convert/overwrite.h"
 #include "convert/report_text.h"
 #include "support/fingerprint.h"
@@ -20,6 +21,12 @@ Destination::Destination(const Request& request, const Backend& backend, const s
   for (const Path& source : sources) ledger_.will_read(source);
   claim_output(request.output);
   if (!request.dump_ir.empty()) ledger_.will_write(request.dump_ir / "000_imported.mil", "--dump-ir");
+  if (!request.saved_pipeline.empty()) {
+    for (const Path& file : {request.saved_pipeline, calibration_path(request.saved_pipeline)}) {
+      ledger_.will_write(file, "--save-pipeline");
+      check_writable(file);
+    }
+  }
   if (request.report.empty()) return;
   ledger_.will_write(request.report, "--report");
   check_writable(request.report);
@@ -34,6 +41,8 @@ void Destination::dump(const std::string& name, std::string_view text) {
   ledger_.will_write(request_->dump_ir / name, "--dump-ir");
   replace_file(request_->dump_ir / name, text);
 }
+
+Path Destination::stage_pipeline() { return pipeline_.emplace(request_->saved_pipeline).path(); }
 
 void Destination::commit(StagedOutput& output, Report& report) {
   const Path target = normal_output_path(request_->output);
@@ -51,6 +60,7 @@ void Destination::commit(StagedOutput& output, Report& report) {
   if (stamp_of(request_->output) != old_output_) check_replaceable(request_->output, request_->force);
   output.commit();
   for (std::error_code ignored; const Path& file : stale) remove(file, ignored);
+  if (pipeline_) pipeline_->commit();
   if (staged_report) staged_report->commit();
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "convert/written.h"
+#include "pipeline/calibration.h"
 #include "pipeline/pass_pipeline.h"
 #include "support/file.h"
 #include "verify/findings.h"
@@ -33,7 +34,8 @@ struct Report {
   Texts notes;
   Texts warnings;
   std::vector<FunctionPorts> functions;
-  std::string error;  // if it failed
+  std::string error;                  // if it failed
+  std::vector<WeightChoice> choices;  // of --max-size
 };
 
 }  // namespace graphmill

@@ -60,6 +60,24 @@ Texts described(const std::vector<Port>& ports, bool are_states) {
   return texts;
 }
 
+std::string table_of(const std::vector<WeightChoice>& choices) {
+  if (choices.empty()) return "";
+  const std::size_t width =
+      std::max(std::ranges::max(map(choices, [](const auto& one) { return one.name.size(); })), sizeof "weight");
+  std::string text = fmt::format("{:{}}  {:>10}  {:16}  {:>6}\n", "weight", width, "bytes", "choice", "error");
+  for (const auto& [name, scheme, bytes, noise] : choices)
+    text += fmt::format("{:{}}  {:>10}  {:16}  {:>6}\n", name, width, bytes, scheme, percent(noise));
+  return text;
+}
+
+Json to_json(const WeightChoice& choice) {
+  return Json::object()
+      .set("name", choice.name)
+      .set("bytes", choice.bytes)
+      .set("choice", choice.scheme)
+      .set("error", choice.noise);
+}
+
 bool are_named(const std::vector<FunctionPorts>& functions) {
   return std::ranges::any_of(functions, [](const FunctionPorts& function) { return function.name != main_function; });
 }
@@ -84,8 +102,9 @@ std::string ports_text(const std::vector<FunctionPorts>& functions, std::size_t 
 
 std::string summary_text(const Report& report) {
   constexpr std::size_t most_listed = 4;
-  std::string text = fmt::format("wrote {} ({}, {}) in {:.2f} s\n", printable(report.output.string()), report.to,
-                                 human_bytes(report.output_bytes), report.seconds);
+  std::string text =
+      table_of(report.choices) + fmt::format("wrote {} ({}, {}) in {:.2f} s\n", printable(report.output.string()),
+                                             report.to, human_bytes(report.output_bytes), report.seconds);
   const int64_t unlisted = std::ssize(report.functions) - 2;
   text += ports_text(sublist(report.functions, 0, 2), report.functions.size() > 1 ? most_listed / 2 : most_listed);
   if (are_named(report.functions))
@@ -153,6 +172,7 @@ Json to_json(const Report& report) {
       .set("output_bytes", report.output_bytes)
       .set("seconds", report.seconds)
       .set("passes", map(report.passes, [](const PassRecord& record) { return to_json(record); }))
+      .set("choices", map(report.choices, [](const WeightChoice& choice) { return to_json(choice); }))
       .set("verification", report.verification ? to_json(*report.verification) : Json())
       .set("error", report.error.empty() ? Json() : report.error)
       .set("notes", report.notes)

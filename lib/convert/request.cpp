@@ -97,8 +97,9 @@ std::vector<Path> sources_for(const Request& request, const Settings& flags, con
     for (const PassPipeline::Step& step : pipeline.steps) named = joined(named, step.options.input_paths());
   }
   std::vector<Path> sources = recipe.files;
+  if (!recipe.calibration.empty() && !flags.is_given("calibrate")) sources.push_back(recipe.calibration);
   if (!request.source.model.empty()) sources.insert(sources.begin(), request.source.model);
-  for (const std::string& path : named) sources = joined(sources, data_files(path));
+  for (const std::string& path : named) sources = joined(std::move(sources), sample_files(path));
   return sources;
 }
 

@@ -20,7 +20,8 @@ struct Request {
   bool force = false;  // see overwrite.h
   bool check_passes = false;
   Path dump_ir;
-  Path report;  // as JSON; it is written for a model that is refused, too
+  Path report;          // as JSON; it is written for a model that is refused, too
+  Path saved_pipeline;  // a file that repeats the conversion without its data
 };
 
 // What a request comes to. A fault in it is a usage error.

@@ -19,50 +19,28 @@ double error_of(double actual, double expected) {
   return std::isfinite(actual) && std::isfinite(expected) ? std::abs(actual - expected) : HUGE_VAL;
 }
 
-}  // namespace
-
-Tolerance Tolerance::for_precision(DType dtype) {
-  const double of_peak = dtype == DType::BFloat16 ? 5e-2 : dtype == DType::Float16 ? 2e-2 : 1e-4;
-  return {.relative = 1e-3, .of_peak = of_peak, .absolute = 1e-7};
-}
-
-double Difference::psnr() const {
-  if (squared_error == 0) return HUGE_VAL;
-  return 10 * std::log10(peak * peak * static_cast<double>(elements) / squared_error);
-}
-
-void Difference::include(const Difference& other) {
-  if (fault.empty()) fault = other.fault;
-  largest_error = std::max(largest_error, other.largest_error);
-  has_other_shape |= other.has_other_shape;
-  peak = std::max(peak, other.peak);
-  squared_error += other.squared_error;
-  elements += other.elements;
-}
-
-Difference compare(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
-  if (actual.shape() != expected.shape()) {
-    return {.largest_error = HUGE_VAL,
-            .squared_error = HUGE_VAL,
-            .fault = fmt::format("has the shape {}, not {}", actual.shape(), expected.shape()),
-            .has_other_shape = true};
-  }
-  const std::vector<double> got = actual.values<double>();
-  const std::vector<double> want = expected.values<double>();
+template <class T>
+Difference compare_as(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
+  const std::array converted{actual.cast(dtype_of<T>()), expected.cast(dtype_of<T>())};
+  const std::span<const T> got = converted[0].template data<T>();
+  const std::span<const T> want = converted[1].template data<T>();
   // A double cannot tell large integers apart.
   const bool are_wide = !is_float(actual.dtype()) && !is_float(expected.dtype()) && bit_width(expected.dtype()) == 64;
   const Ints got_bits = are_wide ? actual.values<int64_t>() : Ints();
   const Ints want_bits = are_wide ? expected.values<int64_t>() : Ints();
 
   Difference difference{.elements = expected.size()};
-  for (const double element : want)
-    difference.peak = std::max(difference.peak, std::isfinite(element) ? std::abs(element) : 0);
+  for (const double element : want) {
+    const double size = std::isfinite(element) ? std::abs(element) : 0;
+    difference.peak = std::max(difference.peak, size);
+    difference.squares += size * size;
+  }
   const Tolerance allowed = is_float(expected.dtype()) ? tolerance : Tolerance();
   const double slack = allowed.absolute + allowed.of_peak * difference.peak;
 
   double worst_excess = 0;
   int64_t worst = 0;
-  int64_t outside = 0;
+  int64_t& outside = difference.outside;
   for (int64_t i = 0; i < expected.size(); ++i) {
     const double error = std::max(error_of(got[i], want[i]), are_wide && got_bits[i] != want_bits[i] ? 1.0 : 0.0);
     if (error == 0) continue;
@@ -81,6 +59,41 @@ Difference compare(const Tensor& actual, const Tensor& expected, const Tolerance
                     position_of(worst, expected.shape()), spelled(want_bits, want[worst]), outside, expected.size());
   }
   return difference;
+}
+
+}  // namespace
+
+Tolerance Tolerance::for_precision(DType dtype) {
+  const double of_peak = dtype == DType::BFloat16 ? 5e-2 : dtype == DType::Float16 ? 2e-2 : 1e-4;
+  return {.relative = 1e-3, .of_peak = of_peak, .absolute = 1e-7};
+}
+
+double Difference::psnr() const {
+  if (squared_error == 0) return HUGE_VAL;
+  return 10 * std::log10(peak * peak * static_cast<double>(elements) / squared_error);
+}
+
+void Difference::include(const Difference& other) {
+  if (fault.empty() || (std::isinf(other.largest_error) && !std::isinf(largest_error))) fault = other.fault;
+  largest_error = std::max(largest_error, other.largest_error);
+  has_other_shape |= other.has_other_shape;
+  peak = std::max(peak, other.peak);
+  squared_error += other.squared_error;
+  elements += other.elements;
+  outside += other.outside;
+  squares += other.squares;
+}
+
+Difference compare(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
+  if (actual.shape() != expected.shape()) {
+    return {.largest_error = HUGE_VAL,
+            .squared_error = HUGE_VAL,
+            .fault = fmt::format("has the shape {}, not {}", actual.shape(), expected.shape()),
+            .has_other_shape = true};
+  }
+  const bool are_narrow =
+      holds_all_of(DType::Float32, actual.dtype()) && holds_all_of(DType::Float32, expected.dtype());
+  return are_narrow ? compare_as<float>(actual, expected, tolerance) : compare_as<double>(actual, expected, tolerance);
 }
 
 }  // namespace graphmill

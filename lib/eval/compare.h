@@ -26,6 +26,8 @@ struct Difference {
   /// Empty if all is within the tolerance. Else the worst place: "has 1.5 at [0, 3], not 2 (1 of 8 differ)".
   std::string fault;
   bool has_other_shape = false;
+  int64_t outside = 0;  // the elements that are not within the tolerance
+  double squares = 0;   // the sum of those of the finite expected values
 
   /// In decibels; infinite without an error.
   double psnr() const;

@@ -17,6 +17,7 @@ struct RunOptions {
 };
 
 /// Runs a program on inputs of its own types. Each result is rounded to its type, so float16 overflows as it would.
+/// To run it many times, see eval/frame.h.
 Tensors run(const Program& program, const Tensors& inputs, const RunOptions& options = {});
 
 /// Runs one op, whose blocks may read nothing from outside but constants.

@@ -183,6 +183,34 @@ std::vector<Sizes> sample_sizes(const Program& program, const std::vector<Symbol
   return found;
 }
 
+std::vector<Sizes> largest_sizes(const Program& program, const std::vector<Symbol>& symbols,
+                                 const std::vector<Sizes>& tried) {
+  constexpr Work affordable{2e11, 1 << 26};
+  constexpr int64_t most_attempts = 8;
+  std::vector<Sizes> all = tried;
+  const auto is_open = [&](const Symbol& symbol) {
+    const auto reaches = [&](const Sizes& sizes) { return sizes.at(symbol.name) == symbol.max; };
+    return symbol.is_bounded() && std::ranges::none_of(all, reaches);
+  };
+  const auto attempt = [&](std::vector<Symbol> raised) {
+    std::erase_if(raised, std::not_fn(is_open));
+    if (raised.empty()) return;
+    Sizes wanted = tried.back();
+    std::vector<Symbol> pinned = symbols;
+    for (const Symbol& symbol : raised)
+      wanted[symbol.name] = std::ranges::find(pinned, symbol.name, &Symbol::name)->min = symbol.max;
+    const std::optional<Sizes> sizes = runnable_sizes(program, pinned, wanted);
+    const Work work = sizes ? work_of(program, *sizes) : Work();
+    if (sizes && work.operations <= affordable.operations && work.largest_value <= affordable.largest_value)
+      all.push_back(*sizes);
+  };
+  std::vector<Symbol> open = symbols;
+  std::erase_if(open, std::not_fn(is_open));
+  if (open.size() > 1) attempt(open);
+  for (const Symbol& symbol : sublist(open, 0, most_attempts)) attempt({symbol});
+  return sublist(all, std::ssize(tried));
+}
+
 Tensors sample_inputs(const Program& program, const Sizes& sizes, const SampleOptions& options) {
   Sampler sampler(options);
   return map(program.inputs(), [&](const Value* input) {

@@ -12,6 +12,11 @@ namespace graphmill {
 /// Up to three sets of sizes at which the shapes agree: middling and all different, larger, and the smallest.
 std::vector<Sizes> sample_sizes(const Program& program, const std::vector<Symbol>& symbols);
 
+/// Sets of sizes that between them take each bounded symbol to its largest, as far as a run then takes a second or two.
+/// `tried` are those of `sample_sizes`.
+std::vector<Sizes> largest_sizes(const Program& program, const std::vector<Symbol>& symbols,
+                                 const std::vector<Sizes>& tried);
+
 /// How bold the values are. Each is for a model that fails, or gives NaN, on the one before.
 enum class Spread : std::uint8_t { Wide, Positive, Ones, Zeros };
 inline constexpr std::array all_spreads{Spread::Wide, Spread::Positive, Spread::Ones, Spread::Zeros};

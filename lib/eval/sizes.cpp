@@ -6,6 +6,8 @@
 #include "ir/builder.h"
 #include "ir/captures.h"
 #include "ops/indexing.h"
+#include "ops/linear.h"
+#include "ops/window.h"
 
 namespace graphmill {
 namespace {
@@ -198,6 +200,35 @@ Dim evaluated(const Dim& dim, const Sizes& sizes) {
     const auto size = sizes.find(symbol.name);
     return size == sizes.end() ? Dim::unknown() : Dim(size->second);
   });
+}
+
+Work work_of(const Program& program, const Sizes& sizes) {
+  int64_t largest = 1;  // stands for the sizes that are known only in the run
+  for (const auto& [name, size] : sizes) largest = std::max(largest, size);
+  const auto count = [&](const Shape& shape) {
+    double elements = 1;
+    for (const Dim& dim : shape) {
+      const Dim size = evaluated(dim, sizes);
+      elements *= static_cast<double>(size.is_constant() ? size.value() : largest);
+    }
+    return elements;
+  };
+  const auto is_ranked = [](const Value* x) { return !x || (x->type().is_tensor() && x->type().has_rank()); };
+  Work work;
+  program.body().walk([&](const Op& op) {
+    if (op.result_count() == 0 || !std::ranges::all_of(joined(op.operands(), op.results()), is_ranked)) return;
+    constexpr double plain_op = 32;  // moving an element costs about as much as this many operations of a product
+    double elements = count(op.result().shape());
+    double depth = 0;
+    if (op.is(ops::matmul) || op.is(ops::linear)) depth = count(sublist(op.shape(), -1));
+    if (op.is(ops::conv) || op.is(ops::conv_transpose)) depth = count(sublist(op.shape("weight"), 1));
+    if (op.is(ops::scaled_dot_product_attention)) {
+      elements = count(sublist(op.shape(), 0, -1)) * count(sublist(op.shape("key"), -2, -1));
+      depth = 2 * count(sublist(op.shape(), -1));
+    }
+    work = {work.operations + elements * (plain_op + 2 * depth), std::max(work.largest_value, elements)};
+  });
+  return work;
 }
 
 std::optional<Sizes> runnable_sizes(const Program& program, const std::vector<Symbol>& symbols, const Sizes& wanted) {

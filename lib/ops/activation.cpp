@@ -5,6 +5,7 @@
 #include "ops/algebra.h"
 #include "ops/pointwise.h"
 #include "ops/reduction.h"
+#include "tensor/vector_math.h"
 
 namespace graphmill::ops {
 namespace {
@@ -19,7 +20,8 @@ OpDef activation(std::string name, std::vector<AttributeSpec> attributes, Formul
 }
 
 /// The formula is given `x` less its maximum along the axis, so that no exponential overflows.
-OpDef normalised_exponential(std::string name, Expr (*formula)(const Expr& shifted, const Ints& axes)) {
+OpDef normalised_exponential(std::string name, Expr (*formula)(const Expr& shifted, const Ints& axes),
+                             OpDef::Kernel kernel = {}) {
   return {
       .name = std::move(name),
       .operands = {data("x")},
@@ -29,6 +31,7 @@ OpDef normalised_exponential(std::string name, Expr (*formula)(const Expr& shift
         op.axis();
         return op.shape();
       }),
+      .kernel = std::move(kernel),
       .decompose =
           [formula](Rewriter& op) {
             const Ints axes{op->integer("axis")};
@@ -36,6 +39,27 @@ OpDef normalised_exponential(std::string name, Expr (*formula)(const Expr& shift
           },
       .works_along_axis = true,
   };
+}
+
+Expr softmax_formula(const Expr& shifted, const Ints& axes) {
+  const Expr weights = exp(shifted);
+  return weights / reduced(reduce_sum, weights, axes);
+}
+
+Tensor softmax_kernel(const Op& op) {
+  Ints axis_last = iota(0, op.rank());
+  std::swap(axis_last[op.axis()], axis_last.back());
+  const Tensor x = transposed(widened(op), axis_last);
+  const Tensor result = Tensor::uninitialised(x.dtype(), x.shape());
+  const int64_t length = std::max<int64_t>(x.shape().back(), 1);
+  const auto normalise_rows = [&](int64_t first, int64_t count) {
+    with_float_type(x.dtype(), [&]<class T>(T) {
+      for (int64_t row = first; row < first + count; ++row)
+        softmax_of(&x.data<T>()[row * length], &result.data<T>()[row * length], length);
+    });
+  };
+  parallel_stretches(x.size() / length, normalise_rows, (1 << 15) / length);
+  return transposed(result, axis_last);
 }
 
 /// exp(x) - 1 where x is negative, without the cancellation near 0.
@@ -88,10 +112,7 @@ const OpDef prelu =
     pointwise("prelu", {data("x"), data("alpha")}, Accepts::Numbers,
               {.decompose = [](Rewriter& op) { return relu(op["x"]) + minimum(op["x"], 0) * op["alpha"]; }});
 
-const OpDef softmax = normalised_exponential("softmax", [](const Expr& shifted, const Ints& axes) {
-  const Expr weights = exp(shifted);
-  return weights / reduced(reduce_sum, weights, axes);
-});
+const OpDef softmax = normalised_exponential("softmax", softmax_formula, softmax_kernel);
 const OpDef log_softmax = normalised_exponential("log_softmax", [](const Expr& shifted, const Ints& axes) {
   return shifted - log(reduced(reduce_sum, exp(shifted), axes));
 });

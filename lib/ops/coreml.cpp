@@ -4,6 +4,7 @@
 #include "ops/define.h"
 #include "ops/formulas/gates.h"
 #include "ops/list.h"
+#include "ops/quantisation.h"
 #include "ops/recurrent.h"
 #include "ops/reduction.h"
 
@@ -45,6 +46,32 @@ Expr sparse_by_gather(Rewriter& op) {
   const Expr is_set = reshaped(cast_to(op["mask"], DType::Int64), {-1});
   const Expr values = concatenated({full(op, {1}, 0, op->dtype()), op["nonzero_data"]}, 0);
   return reshaped(gathered(values, cumsum(is_set, 0) * is_set, 0), op->shape("mask"));
+}
+
+/// The dense op that a sparse one is the pruned form of. The operands after the mask are its own.
+Expr pruned(const OpDef& dense, Builder& builder, const Exprs& operands, const Attributes& attributes) {
+  const Expr codes = builder.build(sparse_to_dense, {operands[0], operands[1]});
+  const Expr values = builder.build(dense, joined<Expr>({codes}, sublist<Expr>(operands, 2)), attributes);
+  return select(cast_to(operands[1], DType::Bool), values, 0);
+}
+
+OpDef pruned_form(std::string name, const OpDef& dense, const std::vector<OperandSpec>& more_operands,
+                  std::vector<AttributeSpec> attributes) {
+  const auto infer = [&dense](const Op& op) {
+    Program scratch;
+    Builder builder(scratch);
+    const Exprs stand_ins = map(
+        op.operands(), [&](const Value* x) { return builder.use(x ? &scratch.body().add_input(x->type()) : nullptr); });
+    return Types{op.type("mask").with_dtype(pruned(dense, builder, stand_ins, op.attributes()).dtype())};
+  };
+  return {
+      .name = std::move(name),
+      .operands = joined({any("nonzero_data"), indices("mask")}, more_operands),
+      .attributes = std::move(attributes),
+      .infer = infer,
+      .decompose = [&dense](Rewriter& op) { return pruned(dense, op, op.use(op->operands()), op->attributes()); },
+      .decompresses = true,
+  };
 }
 
 /// A recurrent layer, as the core's.
@@ -172,6 +199,10 @@ const OpDef sparse_to_dense{
     .decompresses = true,
 };
 
+const OpDef sparse_dequantize = pruned_form("coreml.sparse_dequantize", dequantize,
+                                            {any("scale"), maybe(any("zero_point"))}, {{"axis", 1}, {"block_size", 0}});
+const OpDef sparse_lut_to_dense = pruned_form("coreml.sparse_lut_to_dense", lut_to_dense, {any("lut")}, {});
+
 const OpDef rnn = recurrent("coreml.rnn", {&ops::rnn, {"activation"}});
 const OpDef gru = recurrent("coreml.gru", {&ops::gru, {"recurrent_activation", "activation"}});
 const OpDef lstm = recurrent("coreml.lstm", {&ops::lstm, {"recurrent_activation", "cell_activation", "activation"}},
@@ -237,8 +268,8 @@ const OpDef list_gather{
 };
 
 void add_ops(OpTable& table) {
-  table.add("coreml",
-            {lut_to_dense, sparse_to_dense, rnn, gru, lstm, argsort, non_negative, make_list, list_write, list_gather});
+  table.add("coreml", {lut_to_dense, sparse_to_dense, sparse_dequantize, sparse_lut_to_dense, rnn, gru, lstm, argsort,
+                       non_negative, make_list, list_write, list_gather});
 }
 
 }  // namespace graphmill::ops::coreml

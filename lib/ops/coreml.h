@@ -10,6 +10,9 @@ namespace graphmill::ops::coreml {
 extern const OpDef lut_to_dense;
 /// (nonzero_data, mask): a pruned weight. The vector `nonzero_data` fills the places where the uint1 `mask` is set.
 extern const OpDef sparse_to_dense;
+/// (nonzero_data, mask, scale, zero_point?) with the attributes of `dequantize`, and (nonzero_data, mask, lut): a
+/// pruned weight whose other values are quantised, or are indices. Blocks and tables lie over the shape of the mask.
+extern const OpDef sparse_dequantize, sparse_lut_to_dense;
 
 /// (x, initial_h, weight_ih, weight_hh, bias?) with `direction`, `output_sequence` and `activation`. `x` is [steps,
 /// batch, inputs], a state is [batch, directions * hidden], the weights are matrices, and there is one bias. The

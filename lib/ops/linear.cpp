@@ -3,6 +3,7 @@
 #include "ops/activation.h"
 #include "ops/algebra.h"
 #include "ops/define.h"
+#include "support/parallel.h"
 #include "tensor/gemm.h"
 #include "tensor/strided.h"
 
@@ -53,11 +54,11 @@ Tensor matmul_kernel(const Op& op) {
   Tensor result = Tensor::uninitialised(a.dtype(), result_shape(op));
   with_compute_type(a.dtype(), [&]<class T>(T) {
     for_each_run(batch, strides(x), strides(y), [&](const Run& run) {
-      for (int64_t i = 0; i < run.length; ++i) {
+      parallel_for(run.length, [&](int64_t i) {
         gemm(a.data<T>().data() + (run.offset[0] + i * run.step[0]) * gemm.rows * gemm.depth,
              b.data<T>().data() + (run.offset[1] + i * run.step[1]) * gemm.depth * gemm.columns,
              result.data<T>().data() + (run.first + i) * gemm.rows * gemm.columns);
-      }
+      });
     });
   });
   return result;

@@ -5,6 +5,7 @@
 #include "ops/algebra.h"
 #include "ops/pointwise.h"
 #include "tensor/deferred.h"
+#include "tensor/vector_math.h"
 
 namespace graphmill::ops {
 namespace {
@@ -104,7 +105,7 @@ const OpDef inverse =
     pointwise("inverse", {data("x")}, Floats, {.decompose = [](Rewriter& op) { return 1 / op["x"]; }});
 const OpDef exp = unary<Floats>("exp", [](auto x) { return std::exp(x); });
 const OpDef log = unary<Floats>("log", [](auto x) { return std::log(x); });
-const OpDef erf = unary<Floats>("erf", [](auto x) { return std::erf(x); });
+const OpDef erf = unary_loop<Floats>("erf", [](auto in, auto out, int64_t count) { erf_of(in, out, count); });
 
 const OpDef sin = unary<Floats>("sin", [](auto x) { return std::sin(x); });
 const OpDef cos = unary<Floats>("cos", [](auto x) { return std::cos(x); });

@@ -32,23 +32,28 @@ constexpr auto lesser_of = [](auto x, auto y) { return y < x || std::isnan(y) ? 
 /// The definition of an element-wise op without its kernel: `rest` with a name and a signature.
 OpDef pointwise(std::string name, std::vector<OperandSpec> operands, Accepts accepts, OpDef rest);
 
-template <Accepts Accepted, class Formula>
-OpDef unary(std::string name, Formula formula, OpDef rest = {}) {
-  rest.kernel = [formula](const Op& op) {
+/// From a function of (in, out, count).
+template <Accepts Accepted, class Loop>
+OpDef unary_loop(std::string name, Loop loop, OpDef rest = {}) {
+  rest.kernel = [loop](const Op& op) {
     return with_accepted_type<Accepted>(op.dtype(), [&]<class T>(T) {
-      constexpr int64_t chunk = 1 << 16;
       const Tensor x = widened(op);
       Tensor result = Tensor::uninitialised(x.dtype(), x.shape());
-      parallel_for((x.size() + chunk - 1) / chunk, [&](int64_t part) {
-        const T* in = x.data<T>().data();
-        T* out = result.data<T>().data();
-        for (int64_t i = part * chunk, end = std::min(i + chunk, x.size()); i < end; ++i)
-          out[i] = static_cast<T>(formula(in[i]));
+      parallel_stretches(x.size(), [&](int64_t first, int64_t count) {
+        loop(x.data<T>().data() + first, result.data<T>().data() + first, count);
       });
       return result;
     });
   };
   return pointwise(std::move(name), {data("x")}, Accepted, std::move(rest));
+}
+
+template <Accepts Accepted, class Formula>
+OpDef unary(std::string name, Formula formula, OpDef rest = {}) {
+  const auto loop = [formula]<class T>(const T* in, T* out, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) out[i] = static_cast<T>(formula(in[i]));
+  };
+  return unary_loop<Accepted>(std::move(name), loop, std::move(rest));
 }
 
 template <Accepts Accepted, class Formula>
@@ -60,11 +65,19 @@ OpDef binary(std::string name, Formula formula, OpDef rest = {}) {
       const Tensor y = widened(op, "y");
       Tensor result = Tensor::uninitialised(dtype_of<Result>(), result_shape(op));
       const auto strides = [&](const Tensor& operand) { return broadcast_strides(operand.shape(), result.rank()); };
-      for_each_run(result.shape(), strides(x), strides(y), [&](Run run) {
+      parallel_runs(result.shape(), strides(x), strides(y), [&](Run run) {
         const T* a = x.data<T>().data() + run.offset[0];
         const T* b = y.data<T>().data() + run.offset[1];
         Result* out = result.data<Result>().data() + run.first;
-        for (int64_t i = 0; i < run.length; ++i) out[i] = formula(a[i * run.step[0]], b[i * run.step[1]]);
+        const auto loop = [&](auto a_step, auto b_step) {
+          for (int64_t i = 0; i < run.length; ++i) out[i] = formula(a[i * a_step], b[i * b_step]);
+        };
+        // Steps that the compiler knows give vector code.
+        if constexpr (std::is_same_v<T, float>) {
+          if (run.step[0] == 1 && run.step[1] == 1) return loop(std::true_type(), std::true_type());
+          if (run.step[0] == 1 && run.step[1] == 0) return loop(std::true_type(), std::false_type());
+        }
+        loop(run.step[0], run.step[1]);
       });
       return result;
     });

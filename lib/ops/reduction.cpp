@@ -48,6 +48,10 @@ OpDef::Kernel folding(double (*start)(DType), Combine combine) {
       for_each_run(x.shape(), row_major_strides(x.shape()), broadcast_strides(kept, x.rank()), [&](Run run) {
         const T* in = x.data<T>().data() + run.first;
         auto* out = result.data<Total<T>>().data() + run.offset[1];
+        if (run.step[1] == 0) {
+          *out = std::accumulate(in, in + run.length, *out, [&](Total<T> a, Total<T> b) { return combine(a, b); });
+          return;
+        }
         for (int64_t i = 0; i < run.length; ++i) out[i * run.step[1]] = combine(out[i * run.step[1]], Total<T>(in[i]));
       });
       return result.reshaped(result_shape(op));

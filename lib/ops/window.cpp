@@ -178,6 +178,14 @@ Exprs window_taps(const Window& window, const Expr& x, double padding) {
   return taps(window, fully_padded(window, x, padding));
 }
 
+Tensor patches_of(const Op& convolution, const Tensor& x) {
+  Program scratch;
+  Value& image = scratch.add_input("x", {convolution.dtype(), to_shape(x.shape())});
+  Value& filters = scratch.add_input("weight", convolution.type("weight"));
+  const Op& twin = Builder(scratch).add_op(conv, {&image, &filters}, convolution.attributes());
+  return unfolded(x.cast(DType::Float32), sliding_of(twin));
+}
+
 Window window_of(const Op& op) {
   require(op.rank() >= 3, "needs a batch, a channel and a spatial axis, not {}", op.type());
   const bool has_weight = op.def().has_operand("weight");

@@ -32,6 +32,9 @@ Window window_of(const Op& op);
 /// For each tap of the kernel, row by row, what it sees in every window of `x`, which is padded with this value.
 Exprs window_taps(const Window& window, const Expr& x, double padding);
 
+/// The patches of `x`, in float32, that a `conv` multiplies its filters by: [batch, channels × taps, output positions].
+Tensor patches_of(const Op& convolution, const Tensor& x);
+
 void add_window_ops(OpTable& table);
 
 }  // namespace graphmill::ops

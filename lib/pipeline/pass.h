@@ -9,9 +9,11 @@
 #include "rewrite/pattern.h"
 #include "support/file.h"
 #include "support/log.h"
+#include "support/progress.h"
 
 namespace graphmill {
 
+class Calibration;
 struct Written;
 
 /// What passes and backends know of the conversion that they are part of.
@@ -30,9 +32,15 @@ struct Context {
   Texts model_ports;
   /// A backend whose files have other names, types or sizes than the model that it was given tells the report so.
   std::function<void(const Written&)> note_written = [](const Written&) {};
+  /// The user's data, and what passes have learned from it. Null if there is neither.
+  Calibration* calibration = nullptr;
+  /// The bytes on disk of a legal program, found by writing it. Empty where a function is not written alone.
+  std::function<std::uint64_t(const Program&)> written_size;
+  Progress progress;
 
   Context with_log(const Log& other) const {
-    return {ops, other, flags, objection, is_after_legalise, note_side_file, model_ports, note_written};
+    return {ops,         other,        flags,       objection,    is_after_legalise, note_side_file,
+            model_ports, note_written, calibration, written_size, progress};
   }
 };
 

@@ -72,14 +72,15 @@ class Reader {
     if (const auto version = root.find("version"); version && version->integer() != file_version) {
       version->fail("this version of pipeline files needs a newer graphmill");
     }
-    root.check_keys(
-        {"version", "description", "extends", "passes", "skip", "insert", "options", "frontend", "backend", "rules"});
+    root.check_keys({"version", "description", "extends", "passes", "skip", "insert", "options", "frontend", "backend",
+                     "rules", "calibration"});
 
     Recipe recipe = start(root, file.parent_path()).value_or(named_->get("default"));
     read_edits(root, std::nullopt, recipe);
     read_stage(root.find("frontend"), Stage::Frontend, file, recipe);
     read_stage(root.find("backend"), Stage::Backend, file, recipe);
     for (const JsonNode& rule : listed(root, "rules")) recipe.rules.push_back(read_rule(rule, recipe.rules.size() + 1));
+    if (const auto saved = root.find("calibration")) recipe.calibration = file.parent_path() / saved->string();
     recipe.files.push_back(file);
     open_files_.pop_back();
     return recipe;
@@ -165,6 +166,7 @@ std::string to_pipeline_file(const Plan& plan, const Recipe& recipe) {
   for (const auto& [pass, given] : options) all_options.set(pass, to_json(given));
   file.set("options", all_options);
   if (!recipe.rules.empty()) file.set("rules", map(recipe.rules, [](const Recipe::Rule& rule) { return rule.source; }));
+  if (!recipe.calibration.empty()) file.set("calibration", recipe.calibration.string());
   return file.dump();
 }
 

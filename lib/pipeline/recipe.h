@@ -63,6 +63,7 @@ struct Recipe {
   std::optional<Passes> backend;
   std::vector<Rule> rules;
   std::vector<Path> files;  // that it was read from
+  Path calibration;         // a file of what passes once learned from data
 };
 
 }  // namespace graphmill

@@ -10,8 +10,11 @@
 #include <array>
 #include <bit>
 #include <charconv>
+#include <cmath>
+#include <map>
 #include <numeric>
 #include <utility>
+#include "support/error.h"
 
 namespace graphmill {
 namespace {
@@ -132,6 +135,21 @@ std::string human_bytes(std::uint64_t bytes) {
     size /= 1000;
   }
   return fmt::format("{:.1f} GB", size);
+}
+
+std::int64_t parse_bytes(std::string_view text) {
+  static const std::map<std::string, double> units{{"", 1},         {"b", 1},        {"k", 1e3},     {"kb", 1e3},
+                                                   {"m", 1e6},      {"mb", 1e6},     {"g", 1e9},     {"gb", 1e9},
+                                                   {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}};
+  const std::size_t end = text.find_last_of("0123456789") + 1;
+  const auto unit = units.find(lower_case(trim(text.substr(end))));
+  const double bytes = unit == units.end() ? 0 : parse_real(trim(text.substr(0, end))).value_or(0) * unit->second;
+  if (!(bytes >= 1 && bytes < 1e18)) fail_usage("{} is not a size such as 8MB, 1.5GB or 100MiB", quote(text));
+  return std::llround(bytes);
+}
+
+std::string percent(double share) {
+  return fmt::format("{:.{}f}%", 100 * share, share >= 0.1 || share == 0 ? 0 : share >= 0.01 ? 1 : 2);
 }
 
 std::string counted(std::uint64_t count, std::string_view noun) {

@@ -36,6 +36,12 @@ bool is_identifier(std::string_view text);
 /// "44.7 MB", in powers of 1000.
 std::string human_bytes(std::uint64_t bytes);
 
+/// "8MB", "1.5 GB", "100MiB" or "4096". Anything else is a usage error.
+std::int64_t parse_bytes(std::string_view text);
+
+/// "48%", "0.52%".
+std::string percent(double share);
+
 /// "1 op", "2 ops".
 std::string counted(std::uint64_t count, std::string_view noun);
 

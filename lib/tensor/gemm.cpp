@@ -4,27 +4,17 @@
 #include <bit>
 #include <climits>
 #include <type_traits>
+#include <vector>
 
 #include "support/parallel.h"
-#include "support/platform/libraries.h"
+#include "tensor/blas.h"
+#include "tensor/product.h"
+#include "tensor/vector_kernels.h"
 
 namespace graphmill {
 namespace {
 
 using std::int64_t;
-
-platform::Library load_blas() {
-  const platform::Library library(GRAPHMILL_BLAS);
-  // Its own threads spin while they wait, which starves ours and is several times slower on a busy machine.
-  if (auto* set_threads = library.function<void(int)>("openblas_set_num_threads")) set_threads(1);
-  return library;
-}
-
-/// OpenBLAS is loaded on first use: linking it would add its start-up time to every conversion, and few need it.
-const platform::Library& blas() {
-  static const platform::Library library = load_blas();
-  return library;
-}
 
 /// How many strips to cut the longer side of the result into. The sizes alone decide, so that the sums are the same
 /// on any number of cores.
@@ -36,14 +26,14 @@ int64_t strip_count(const Gemm& gemm) {
   return static_cast<int64_t>(std::bit_floor<std::uint64_t>(std::max<int64_t>(most, 1)));
 }
 
-template <class T>
-bool blas_product(const Gemm& gemm, const T* a, const T* b, T* c) {
+bool blas_product(const Gemm& gemm, const double* a, const double* b, double* c) {
   constexpr int64_t smallest_worthwhile = 1 << 15;
   if (std::max({gemm.rows, gemm.columns, gemm.depth}) > INT_MAX) return false;
   if (gemm.rows * gemm.columns * gemm.depth < smallest_worthwhile) return false;
 
-  using Function = void(int, int, int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
-  static auto* const function = blas().function<Function>(sizeof(T) == 4 ? "cblas_sgemm" : "cblas_dgemm");
+  using Function =
+      void(int, int, int, int, int, int, double, const double*, int, const double*, int, double, double*, int);
+  static auto* const function = blas().function<Function>("cblas_dgemm");
   if (!function) return false;
   constexpr int row_major = 101;
   constexpr int plain = 111;
@@ -66,11 +56,25 @@ bool blas_product(const Gemm& gemm, const T* a, const T* b, T* c) {
   return true;
 }
 
+void float_product(const Gemm& gemm, const float* a, const float* b, float* c) {
+  const auto [rows, columns, depth, transpose_a, transpose_b] = gemm;
+  const MatrixView left = transpose_a ? MatrixView{a, rows}.transposed() : MatrixView{a, depth};
+  const MatrixView right = transpose_b ? MatrixView{b, depth}.transposed() : MatrixView{b, columns};
+  if (!transpose_b || 4 * rows > std::min(depth, columns))
+    return Product{rows, columns, depth}(left, right, c, columns);
+  // A few rows times a large weight: it is cheaper to turn the rows and the result than to pack the weight.
+  std::vector<float> turned(columns * rows);
+  Product{columns, rows, depth}(right.transposed(), left.transposed(), turned.data(), rows);
+  transpose_matrix(reinterpret_cast<const std::byte*>(turned.data()), rows, reinterpret_cast<std::byte*>(c), columns,
+                   columns, rows, sizeof(float));
+}
+
 }  // namespace
 
 template <class T>
 void Gemm::operator()(const T* a, const T* b, T* c) const {
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (std::is_same_v<T, float>) return float_product(*this, a, b, c);
+  if constexpr (std::is_same_v<T, double>) {
     if (blas_product(*this, a, b, c)) return;
   }
   using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;

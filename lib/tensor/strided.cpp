@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "support/parallel.h"
+
 namespace graphmill {
 namespace {
 
@@ -13,6 +15,33 @@ void with_word_type(DType dtype, const Work& work) {
     case 2: return work(std::uint16_t{});
     case 4: return work(std::uint32_t{});
     default: return work(std::uint64_t{});
+  }
+}
+
+/// A stretch of the walk of `for_each_run`.
+void walk(const Ints& shape, const Ints& a_strides, const Ints& b_strides, int64_t first, int64_t count,
+          const RunVisitor& visit) {
+  if (count == 0) return;
+  int64_t longest = 1;
+  std::array<int64_t, 2> step{};
+  int64_t axis = std::ssize(shape) - 1;
+  for (; axis >= 0; --axis) {
+    if (longest == 1) step = {a_strides[axis], b_strides[axis]};
+    const bool continues = a_strides[axis] == step[0] * longest && b_strides[axis] == step[1] * longest;
+    if (!continues && shape[axis] != 1) break;
+    longest *= shape[axis];
+  }
+  const Ints outer = sublist(shape, 0, axis + 1);
+  Ints index(outer.size());
+  for (int64_t rest = first / longest; axis >= 0; rest /= outer[axis--]) index[axis] = rest % outer[axis];
+  for (int64_t end = first + count, skipped = first % longest; first < end; skipped = 0, advance(index, outer)) {
+    const Run run{.first = first,
+                  .length = std::min(longest - skipped, end - first),
+                  .offset = {std::inner_product(index.begin(), index.end(), a_strides.begin(), skipped * step[0]),
+                             std::inner_product(index.begin(), index.end(), b_strides.begin(), skipped * step[1])},
+                  .step = step};
+    visit(run);
+    first += run.length;
   }
 }
 
@@ -40,25 +69,13 @@ bool advance(Ints& index, const Ints& shape) {
   return false;
 }
 
-void for_each_run(const Ints& shape, const Ints& a_strides, const Ints& b_strides,
-                  const std::function<void(const Run&)>& visit) {
-  if (contains(shape, 0)) return;
-  Run run{.first = 0, .length = 1, .offset = {}, .step = {}};
-  int64_t axis = std::ssize(shape) - 1;
-  for (; axis >= 0; --axis) {
-    if (run.length == 1) run.step = {a_strides[axis], b_strides[axis]};
-    const bool continues = a_strides[axis] == run.step[0] * run.length && b_strides[axis] == run.step[1] * run.length;
-    if (!continues && shape[axis] != 1) break;
-    run.length *= shape[axis];
-  }
-  const Ints outer = sublist(shape, 0, axis + 1);
-  Ints index(outer.size());
-  do {
-    run.offset = {std::inner_product(index.begin(), index.end(), a_strides.begin(), int64_t{0}),
-                  std::inner_product(index.begin(), index.end(), b_strides.begin(), int64_t{0})};
-    visit(run);
-    run.first += run.length;
-  } while (advance(index, outer));
+void for_each_run(const Ints& shape, const Ints& a_strides, const Ints& b_strides, const RunVisitor& visit) {
+  walk(shape, a_strides, b_strides, 0, element_count(shape), visit);
+}
+
+void parallel_runs(const Ints& shape, const Ints& a_strides, const Ints& b_strides, const RunVisitor& visit) {
+  parallel_stretches(element_count(shape),
+                     [&](int64_t first, int64_t count) { walk(shape, a_strides, b_strides, first, count, visit); });
 }
 
 Tensor strided_copy(const Tensor& x, const Ints& shape, const Ints& strides, int64_t offset) {
@@ -66,7 +83,7 @@ Tensor strided_copy(const Tensor& x, const Ints& shape, const Ints& strides, int
   with_word_type(x.dtype(), [&]<class T>(T) {
     const T* in = x.data<T>().data();
     T* out = result.data<T>().data();
-    for_each_run(shape, strides, strides, [=](const Run& shared) {
+    parallel_runs(shape, strides, strides, [=](const Run& shared) {
       const Run run = shared;  // stores through `out` cannot change a copy
       const T* from = in + offset + run.offset[0];
       for (int64_t i = 0; i < run.length; ++i) out[run.first + i] = from[i * run.step[0]];

@@ -24,9 +24,12 @@ struct Run {
   std::array<int64_t, 2> step;
 };
 
+using RunVisitor = std::function<void(const Run&)>;
+
 /// Walks `shape` in row-major order through two arrays at once, in runs that are as long as they can be.
-void for_each_run(const Ints& shape, const Ints& a_strides, const Ints& b_strides,
-                  const std::function<void(const Run&)>& visit);
+void for_each_run(const Ints& shape, const Ints& a_strides, const Ints& b_strides, const RunVisitor& visit);
+/// The same on all cores, and so in shorter runs and in any order.
+void parallel_runs(const Ints& shape, const Ints& a_strides, const Ints& b_strides, const RunVisitor& visit);
 
 /// The dense copy of a view of `x`.
 Tensor strided_copy(const Tensor& x, const Ints& shape, const Ints& strides, int64_t offset = 0);

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "support/error.h"
+#include "support/parallel.h"
 #include "support/platform/system.h"
 #include "support/text.h"
 
@@ -55,7 +56,11 @@ Tensor Tensor::reinterpreted(DType dtype) const {
 Tensor Tensor::cast(DType dtype, Overflow overflow) const {
   if (dtype == dtype_ && overflow != Overflow::Saturate) return *this;
   Tensor result = uninitialised(dtype, shape_);
-  convert_elements(dtype_, bytes_.get(), dtype, result.bytes_.get(), size_, overflow);
+  const auto convert = [&](int64_t first, int64_t count) {
+    convert_elements(dtype_, bytes_.get() + first * byte_width(dtype_), dtype,
+                     result.bytes_.get() + first * byte_width(dtype), count, overflow);
+  };
+  parallel_stretches(size_, convert, 1 << 18);
   return result;
 }
 

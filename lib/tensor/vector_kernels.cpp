@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "tensor/vector_targets.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensor/vector_kernels.cpp"
-// These loops are bound by memory: further variants would cost build time and gain nothing.
-#define HWY_DISABLED_TARGETS \
-  (HWY_SCALAR | HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_ALL_SVE)
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

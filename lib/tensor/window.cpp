@@ -4,7 +4,9 @@
 #include <functional>
 #include <limits>
 
+#include "support/parallel.h"
 #include "tensor/gemm.h"
+#include "tensor/product.h"
 #include "tensor/strided.h"
 
 namespace graphmill {
@@ -50,6 +52,37 @@ class Taps {
     }
   }
 
+  /// Fills a tile of the matrix that has a row for each tap of each channel, and a column for each output position.
+  void pack(const float* channels, const Product::Tile& tile) const {
+    constexpr int64_t stride = Product::Tile::stride;
+    const int64_t end = tile.first_column + tile.columns;
+    std::fill_n(tile.data, tile.rows * stride, 0);
+    for (int64_t first = 0; first < std::min(count, tile.rows); ++first) {
+      const int64_t tap = (tile.first_row + first) % count;
+      const float* channel = channels + (tile.first_row + first) / count * inputs;
+      const int64_t channel_count = (tile.rows - first + count - 1) / count;
+      auto segment = std::ranges::partition_point(segments_, [&](const Segment& s) {
+        return std::pair(s.tap, s.output + s.length) <= std::pair(tap, tile.first_column);
+      });
+      for (; segment != segments_.end() && segment->tap == tap && segment->output < end; ++segment) {
+        const int64_t begin = std::max(segment->output, tile.first_column);
+        const MatrixView runs{channel + segment->input + (begin - segment->output) * step_, inputs, step_};
+        runs.copy(channel_count, std::min(segment->output + segment->length, end) - begin,
+                  tile.data + first * stride + begin - tile.first_column, count * stride);
+      }
+    }
+  }
+
+  /// The whole of that matrix. It leaves the padding's places as they are.
+  template <class T>
+  void unfold(const T* channels, int64_t channel_count, T* matrix) const {
+    for (int64_t channel = 0; channel < channel_count; ++channel) {
+      const T* in = channels + channel * inputs;
+      T* out = matrix + channel * count * outputs;
+      for_each([=, row = outputs](int64_t tap, int64_t from, int64_t to) { out[tap * row + to] = in[from]; });
+    }
+  }
+
   int64_t count;
   int64_t inputs;
   int64_t outputs;
@@ -72,11 +105,14 @@ Tensor pool(const Tensor& x, const Sliding& sliding, bool from_lowest, const Com
   with_compute_type(x.dtype(), [&]<class T>(T) {
     using Limits = std::numeric_limits<T>;
     if (from_lowest) std::ranges::fill(result.data<T>(), Limits::has_infinity ? -Limits::infinity() : Limits::lowest());
-    for (int64_t plane = 0; plane < x.shape()[0] * x.shape()[1]; ++plane) {
-      const T* in = x.data<T>().data() + plane * taps.inputs;
-      T* out = result.data<T>().data() + plane * taps.outputs;
-      taps.for_each([&](int64_t, int64_t from, int64_t to) { out[to] = combine(out[to], in[from]); });
-    }
+    const auto pool_planes = [&](int64_t first, int64_t count) {
+      for (int64_t plane = first; plane < first + count; ++plane) {
+        const T* in = x.data<T>().data() + plane * taps.inputs;
+        T* out = result.data<T>().data() + plane * taps.outputs;
+        taps.for_each([&](int64_t, int64_t from, int64_t to) { out[to] = combine(out[to], in[from]); });
+      }
+    };
+    parallel_stretches(x.shape()[0] * x.shape()[1], pool_planes, (1 << 16) / (taps.inputs + 1));
   });
   return result;
 }
@@ -87,21 +123,30 @@ Tensor convolve(const Tensor& x, const Tensor& weight, int64_t groups, const Sli
   const Taps taps(sliding);
   const int64_t channels = weight.shape()[1];
   const Gemm gemm{weight.shape()[0] / groups, taps.outputs, channels * taps.count};
-  const Tensor columns(x.dtype(), {gemm.depth, gemm.columns});  // the padding's places stay zero
   Tensor result = Tensor::uninitialised(x.dtype(), joined({x.shape()[0], weight.shape()[0]}, sliding.output));
-  with_compute_type(x.dtype(), [&]<class T>(T) {
-    for (int64_t part = 0; part < x.shape()[0] * groups; ++part) {
-      for (int64_t channel = 0; channel < channels; ++channel) {
-        const T* in = x.data<T>().data() + (part * channels + channel) * taps.inputs;
-        T* out = columns.data<T>().data() + channel * taps.count * taps.outputs;
-        taps.for_each(
-            [=, row = taps.outputs](int64_t tap, int64_t from, int64_t to) { out[tap * row + to] = in[from]; });
-      }
-      gemm(weight.data<T>().data() + part % groups * gemm.rows * gemm.depth, columns.data<T>().data(),
-           result.data<T>().data() + part * gemm.rows * gemm.columns);
+  const auto convolve_part = [&]<class T>(T, int64_t part) {
+    const T* in = x.data<T>().data() + part * channels * taps.inputs;
+    const T* filters = weight.data<T>().data() + part % groups * gemm.rows * gemm.depth;
+    T* out = result.data<T>().data() + part * gemm.rows * gemm.columns;
+    if constexpr (std::is_same_v<T, float>) {
+      const Product::Packer patches = [&](const Product::Tile& tile) { taps.pack(in, tile); };
+      Product{gemm.rows, gemm.columns, gemm.depth}({filters, gemm.depth}, patches, out, gemm.columns);
+    } else {
+      const Tensor patches(x.dtype(), {gemm.depth, gemm.columns});
+      taps.unfold(in, channels, patches.data<T>().data());
+      gemm(filters, patches.data<T>().data(), out);
     }
-  });
+  };
+  parallel_for(x.shape()[0] * groups,
+               [&](int64_t part) { with_compute_type(x.dtype(), [&](auto type) { convolve_part(type, part); }); });
   return result;
+}
+
+Tensor unfolded(const Tensor& x, const Sliding& sliding) {
+  const Taps taps(sliding);
+  Tensor patches(DType::Float32, {x.shape()[0], x.shape()[1] * taps.count, taps.outputs});
+  taps.unfold(x.data<float>().data(), x.shape()[0] * x.shape()[1], patches.data<float>().data());
+  return patches;
 }
 
 Tensor convolve_transposed(const Tensor& x, const Tensor& weight, int64_t groups, const Sliding& sliding) {
@@ -125,7 +170,7 @@ Tensor convolve_transposed(const Tensor& x, const Tensor& weight, int64_t groups
 }
 
 Tensor window_max(const Tensor& x, const Sliding& sliding) {
-  return pool(x, sliding, true, [](auto best, auto value) { return value > best || std::isnan(value) ? value : best; });
+  return pool(x, sliding, true, [](auto best, auto value) { return std::isnan(value) ? value : std::max(best, value); });
 }
 
 Tensor window_sum(const Tensor& x, const Sliding& sliding) { return pool(x, sliding, false, std::plus()); }

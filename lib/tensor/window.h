@@ -18,6 +18,9 @@ struct Sliding {
 /// `weight` is [output channels, input channels / groups, ...].
 Tensor convolve(const Tensor& x, const Tensor& weight, int64_t groups, const Sliding& sliding);
 
+/// What `convolve` multiplies its filters by, for float32: [batch, channels × taps, output positions].
+Tensor unfolded(const Tensor& x, const Sliding& sliding);
+
 /// The adjoint of `convolve`: `x` has the sliding's output size, and the result its input size.
 Tensor convolve_transposed(const Tensor& x, const Tensor& weight, int64_t groups, const Sliding& sliding);
 

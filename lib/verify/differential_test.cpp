@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "formats/tensors/inputs.h"
-#include "formats/tensors/rounded_weights.h"
-#include "ops/quantisation.h"
+#include "eval/frame.h"
 #include "rewrite/sweep.h"
+#include "support/parallel.h"
 #include "support/text.h"
+#include "verify/blame.h"
 
 namespace graphmill {
 namespace {
@@ -20,34 +20,13 @@ bool fix_seeds(Program& program) {
   });
 }
 
-/// Where a program rounds.
-struct Rounding {
-  explicit Rounding(const Program& program) {
-    program.body().walk([&](const Op& op) {
-      for (const Value* result : op.results()) {
-        for (const DType half : {DType::Float16, DType::BFloat16}) {
-          if (result->type().holds(half)) precision = std::min(precision, half);
-        }
-      }
-      if (op.is(ops::quantize)) activation_bits = std::min(activation_bits, bit_width(op.result().dtype()));
-      if (!op.def().decompresses || !op.operand(0)->constant() || !op.result().type().is_fixed()) return;
-      compressed_elements += element_count(fixed(op.result().shape()));
-      constexpr int bits_of_pruning = 4;
-      weight_bits = std::min(weight_bits, bit_width(op.dtype()) > 8 ? bits_of_pruning : bit_width(op.dtype()));
-    });
-  }
+bool differs(const std::vector<Verification::Output>& outputs) {
+  return std::ranges::count(outputs, Verdict::Differs, &Verification::Output::verdict) > 0;
+}
 
-  static constexpr int exact = 32;
-  DType precision = DType::Float32;
-  int activation_bits = exact;
-  int weight_bits = exact;
-  int64_t compressed_elements = 0;
-};
-
-bool all_agree(const Tensors& actual, const Tensors& expected, const Tolerance& tolerance) {
-  return std::ranges::equal(actual, expected, [&](const Tensor& a, const Tensor& b) {
-    return compare(a.size() == b.size() ? a.reshaped(b.shape()) : a, b, tolerance).fault.empty();
-  });
+/// Weights are worth keeping in memory only for a second run.
+Preparation prepared_for(const Program& program, std::size_t runs) {
+  return Preparation(program, runs > 1 ? Preparation::usual_room : 0);
 }
 
 }  // namespace
@@ -55,61 +34,66 @@ bool all_agree(const Tensors& actual, const Tensors& expected, const Tolerance& 
 std::vector<Setting> verification_flags() {
   return {{"data",
            Texts(),
-           "Verify on this .npz or folder of input_N.pb, and against its outputs if it has them",
+           "Verify on these inputs: an .npz, an .npy, a JPEG, a PNG, a folder or a pattern; may be repeated",
            {},
            {},
            true},
+          {"gate", Texts(),
+           "Judge an output by this in place of the tolerance: [OUTPUT:]MEASURE=LIMIT, with cosine, psnr, top1 (or "
+           "another number), kl, perplexity or boxes; may be repeated"},
           {"rtol", 1e-3, "The error that verification allows, as a part of each value"},
           {"atol", 0.0, "The further error that it allows; by default a part of the output's largest value"},
           {"seed", 0, "Where the made-up inputs of verification start"}};
 }
 
 DifferentialTest::DifferentialTest(Program source, const Settings& flags, Options options)
-    : source_(std::move(source)),
-      flags_(&flags),
-      options_(options),
-      is_random_(fix_seeds(source_)),
-      data_(map(options.takes_data ? flags.texts("data") : Texts(),
-                [](const std::string& path) { return read_data_set(path); })) {
+    : source_(std::move(source)), flags_(&flags), options_(std::move(options)), is_random_(fix_seeds(source_)) {
   for (const char* name : {"rtol", "atol"}) {
     if (std::isnan(flags.real(name)) || flags.real(name) < 0) fail_usage("--{} cannot be {}", name, flags.real(name));
   }
+  for (const std::string& word : options_.takes_data ? flags.texts("gate") : Texts())
+    gates_ = joined(gates_, Gate::parse(word, source_));
 }
 
-void DifferentialTest::choose_tolerances(const Program& converted) {
-  const Rounding before(source_);
-  const Rounding after(converted);
-  result_.precision = std::min(before.precision, after.precision);
-  const auto is_rounded = [](const Program& program) { return program.metadata.contains(rounded_weights.first); };
-  const bool rounds_again = flags_->is_given("precision") && flags_->text("precision") == "float16";
-  if (is_rounded(converted) && (rounds_again || !is_rounded(source_)))
-    result_.precision = std::min(result_.precision, DType::Float16);
-  Tolerance& tolerance = result_.tolerance = Tolerance::for_precision(result_.precision);
-  tolerance.relative = flags_->real("rtol");
-  if (flags_->is_given("atol")) tolerance = {.relative = tolerance.relative, .absolute = flags_->real("atol")};
-  if (flags_->is_given("atol") || flags_->is_given("rtol")) return;
+bool DifferentialTest::Outcome::is_wrong() const { return !failure.empty() || differs(outputs); }
 
-  // A quantised activation that lies near a tie moves by a whole step at the least change in rounding.
-  const int weight_bits = after.compressed_elements > before.compressed_elements ? after.weight_bits : Rounding::exact;
-  const double loss = std::min(std::ldexp(16, -std::min(weight_bits, before.activation_bits)), 0.5);
-  if (loss > tolerance.of_peak) result_.lossy_tolerance = {tolerance.relative, loss, tolerance.absolute};
+std::vector<Trial> DifferentialTest::trials_of(const std::vector<Sample>& samples) {
+  std::vector<Trial> trials = map(samples, [](const Sample& one) { return Trial{one.description, one.inputs}; });
+  const Preparation preparation = prepared_for(source_, samples.size());
+  Texts errors(samples.size());
+  parallel_rounds(std::ssize(trials), options_.progress, "running the source", [&](int64_t i) {
+    try {
+      trials[i].expected = Frame(source_, preparation, trials[i].inputs).finish();
+    } catch (const Error& error) {
+      errors[i] = fmt::format("the source does not run on {}: {}", trials[i].description, error.what());
+    }
+  });
+  for (std::size_t i = 0; i < trials.size(); ++i) prefer_expected_outputs(samples[i].data, trials[i], errors[i]);
+  return trials;
 }
 
-Trial DifferentialTest::trial_of(const std::string& path, const DataSet& data) {
-  Trial trial{printable(path), at(path, [&] { return match_inputs(source_, data.inputs); })};
+void DifferentialTest::prefer_expected_outputs(const DataSet& data, Trial& trial, const std::string& source_error) {
   const Tensors given = options_.is_edited ? Tensors() : expected_outputs(source_, data, !options_.is_cut);
-  try {
-    trial.expected = at("the source does not run on " + path, [&] { return run(source_, trial.inputs); });
-  } catch (const Error& error) {
-    if (given.empty()) throw;
-    result_.notes.emplace_back(error.what());
+  const auto note_once = [&](std::string note) {
+    if (result_.notes.size() < 2) result_.notes.push_back(std::move(note));
+  };
+  if (!source_error.empty()) {
+    if (given.empty()) throw Error(source_error);
+    note_once(source_error);
   }
-  const Tolerance tolerance = result_.lossy_tolerance.value_or(result_.tolerance);
-  const bool source_strays = !given.empty() && !trial.expected.empty() && !all_agree(trial.expected, given, tolerance);
+  const auto agree = [&](const Tensor& a, const Tensor& b) {
+    // The activations of a quantised source are a step off here and there, from one runtime to the next.
+    const Tolerance tolerance = Rounding(source_).quantises_activations
+                                    ? result_.lossy_tolerance.value_or(result_.tolerance)
+                                    : result_.tolerance;
+    return compare(a.size() == b.size() ? a.reshaped(b.shape()) : a, b, tolerance).fault.empty();
+  };
+  const bool source_strays =
+      !given.empty() && source_error.empty() && !std::ranges::equal(trial.expected, given, agree);
   if (given.empty() || (source_strays && is_random_)) {
     if (!data.outputs.empty() || source_strays)
-      result_.notes.push_back(fmt::format("the expected outputs of {} do not apply to this source", trial.description));
-    return trial;
+      note_once(fmt::format("the expected outputs of {} do not apply to this source", trial.description));
+    return;
   }
   if (source_strays) {
     result_.cause = fmt::format("the source itself, as graphmill runs it, does not give the expected outputs of {}",
@@ -117,69 +101,89 @@ Trial DifferentialTest::trial_of(const std::string& path, const DataSet& data) {
   }
   result_.reference = "the expected outputs";
   trial.expected = given;
-  return trial;
 }
 
-const Trial* DifferentialTest::run_trials(const Program& converted, Verification& result) const {
-  result.outputs =
-      map(source_.outputs(), [](const Program::Output& output) { return Verification::Output{output.name}; });
-  const Trial* first_wrong = nullptr;
-  for (const Trial& trial : trials_) {
+DifferentialTest::Outcome DifferentialTest::run_trials(const Program& converted, std::span<const Trial> trials,
+                                                       Trace* trace) const {
+  const Preparation preparation = prepared_for(converted, trials.size());
+  std::vector<Judge::Evidence> evidence(trials.size());
+  Texts failures(trials.size());
+  parallel_rounds(std::ssize(trials), options_.progress, "running the result", [&](int64_t i) {
+    RunOptions options = run_limits();
+    if (trace && i == 0) options.observe = std::bind_front(&Trace::observe, trace);
     Tensors actual;
     try {
       const PortMapping mapping(source_, converted, options_.pairing);
-      actual = mapping.outputs_like(run_within_limits(converted, mapping.inputs_for(trial.inputs)), trial.expected);
+      actual = Frame(converted, preparation, mapping.inputs_for(trials[i].inputs), options).finish();
+      actual = mapping.outputs_like(actual, trials[i].expected);
     } catch (const Error& error) {
-      result.failure = fmt::format("the converted model fails on {}: {}", trial.description, error.what());
-      result.outputs.clear();
-      return &trial;
+      failures[i] = fmt::format("the converted model fails on {}: {}", trials[i].description, error.what());
+      return;
     }
-    for (std::size_t i = 0; i < actual.size(); ++i) {
-      Difference difference = compare(actual[i], trial.expected[i], result.tolerance);
-      const bool is_same = difference.fault.empty();
-      if (!is_same && result.lossy_tolerance)
-        difference = compare(actual[i], trial.expected[i], *result.lossy_tolerance);
-      const Verdict verdict = is_same ? Verdict::Same : difference.fault.empty() ? Verdict::Close : Verdict::Differs;
-      result.outputs[i].verdict = std::max(result.outputs[i].verdict, verdict);
-      result.outputs[i].difference.include(difference);
-      if (verdict == Verdict::Differs && !first_wrong) first_wrong = &trial;
-    }
-  }
-  return first_wrong;
-}
+    evidence[i] = judge_->measure(trials[i], actual);
+  });
 
-void DifferentialTest::locate(const Program& converted, const Trial& trial, const Verification& found) {
-  if (!found.failure.empty()) return;
-  Values wrong;
-  for (std::size_t i = 0; Value* output : source_.body().outputs()) {
-    if (found.outputs[i++].verdict == Verdict::Differs) wrong.push_back(output);
+  Judge::Evidence all;
+  for (std::size_t i = 0; i < trials.size(); ++i) {
+    if (!failures[i].empty()) return {.failure = failures[i], .example = &trials[i]};
+    all.include(evidence[i]);
   }
-  const Tensors inputs = PortMapping(source_, converted, options_.pairing).inputs_for(trial.inputs);
-  result_.departure = first_divergence({source_, trial.inputs}, {converted, inputs}, wrong,
-                                       result_.lossy_tolerance.value_or(result_.tolerance));
+  Outcome outcome{.outputs = judge_->verdicts(all), .example = trials.data()};
+  if (!outcome.is_wrong()) return outcome;
+  const auto wrong = std::ranges::find_if(evidence, [&](const auto& one) { return differs(judge_->verdicts(one)); });
+  if (wrong != evidence.end()) outcome.example = &trials[wrong - evidence.begin()];
+  return outcome;
 }
 
 /// The program just after the pass at fault also has more of the source's values left to compare.
-void DifferentialTest::blame(const Program& converted, const Trial& wrong, const Replay& replay) {
-  trials_ = {wrong};
+void DifferentialTest::blame(const Program& converted, const Outcome& outcome, const Replay& replay) {
+  // The example goes first, to be traced. It is enough if it is wrong by itself.
+  std::vector<Trial> trials{*outcome.example};
+  for (const Trial& trial : trials_) {
+    if (judge_->is_statistical() && &trial != outcome.example) trials.push_back(trial);
+  }
+  std::vector<Snapshot> snapshots;
   if (replay) {
     Program program = clone(source_);
     replay(program, [&](const PassRecord& record, const Program& changed) {
-      Verification interim{.tolerance = result_.tolerance, .lossy_tolerance = result_.lossy_tolerance};
-      if (!record.changed || !result_.pass.empty() || !run_trials(changed, interim)) return;
-      result_.pass = record.pass;
-      locate(changed, wrong, interim);
+      if (record.changed) snapshots.push_back({record, clone(changed)});
     });
-    if (!result_.pass.empty()) return;
-    result_.cause = "the results are right after every pass, so the fault is in writing the files or in reading them";
   }
-  locate(converted, wrong, result_);
+  Outcome last_wrong = outcome;
+  std::optional<Trace> trace;
+  const std::size_t first = first_wrong(Rounding(source_), snapshots, [&](const Snapshot& snapshot, bool is_decisive) {
+    if (is_decisive) trace.emplace(source_, snapshot.program);
+    const Outcome interim = run_trials(snapshot.program, trials, is_decisive ? &*trace : nullptr);
+    interim.is_wrong() ? void(last_wrong = interim) : trace.reset();
+    return interim.is_wrong();
+  });
+
+  const Snapshot* culprit = first < snapshots.size() ? &snapshots[first] : nullptr;
+  const Program& wrong = culprit ? culprit->program : converted;
+  if (culprit) result_.pass = culprit->record.pass;
+  if (replay && !culprit)
+    result_.cause = "the results are right after every pass, so the fault is in writing the files or in reading them";
+  if (last_wrong.failure.empty()) locate(wrong, last_wrong, trials[0], std::move(trace));
+  result_.advice = advice_for(first == 0 ? Rounding(source_) : snapshots[first - 1].rounding, Rounding(wrong), result_,
+                              culprit && culprit->record.group.empty());
+}
+
+void DifferentialTest::locate(const Program& converted, const Outcome& outcome, const Trial& trial,
+                              std::optional<Trace> trace) {
+  if (!trace) run_trials(converted, {&trial, 1}, &trace.emplace(source_, converted));
+  Values wrong;
+  for (std::size_t i = 0; Value* output : source_.body().outputs()) {
+    if (outcome.outputs[i++].verdict == Verdict::Differs) wrong.push_back(output);
+  }
+  trace->compare_with_source(trial.inputs, result_.lossy_tolerance.value_or(result_.tolerance));
+  result_.departure = trace->first_divergence(wrong);
+  result_.layers = trace->culprits();
 }
 
 Verification DifferentialTest::check(Program converted, const Replay& replay) {
   result_ = {.reference = options_.is_edited ? "the source as the rules edited it" : "the source"};
   fix_seeds(converted);
-  choose_tolerances(converted);
+  judge_.emplace(source_, converted, *flags_, gates_).describe(result_);
   std::optional<PortMapping> mapping;
   try {
     mapping.emplace(source_, converted, options_.pairing).symbols();
@@ -188,19 +192,21 @@ Verification DifferentialTest::check(Program converted, const Replay& replay) {
     return result_;
   }
 
-  trials_ = map(iota(0, std::ssize(data_)), [&](int64_t i) { return trial_of(flags_->texts("data")[i], data_[i]); });
-  if (trials_.empty()) trials_ = seeded_trials(source_, *mapping, flags_->integer("seed"), result_.notes);
-  for (const Trial& trial : trials_) {
-    at(trial.description, [&] { mapping->inputs_for(trial.inputs); });
-    result_.trials.push_back(trial.description);
-  }
+  const Texts data = options_.takes_data ? flags_->texts("data") : Texts();
+  trials_ = data.empty() ? seeded_trials(source_, *mapping, flags_->integer("seed"), result_.notes)
+                         : trials_of(read_samples(data, source_, *mapping));
+  result_.trials = map(trials_, std::mem_fn(&Trial::description));
   if (is_random_) result_.notes.emplace_back("the random ops of both models were made to draw the same numbers");
   if (converted.outputs().size() > source_.outputs().size())
     result_.notes.emplace_back("the outputs that the source lacks were not compared");
 
-  const Trial* wrong = run_trials(converted, result_);
-  if (!wrong) result_.cause.clear();
-  if (wrong && result_.cause.empty()) blame(converted, Trial(*wrong), replay);
+  const Outcome outcome = run_trials(converted, trials_);
+  result_.failure = outcome.failure;
+  result_.outputs = outcome.outputs;
+  if (!outcome.is_wrong()) result_.cause.clear();
+  if (outcome.is_wrong() && result_.cause.empty()) blame(converted, outcome, replay);
+  if (result_.lossy_tolerance && data.empty())
+    result_.notes.emplace_back("made-up inputs say little about compression; give real ones with --data");
   return result_;
 }
 

@@ -5,11 +5,13 @@
 
 #include "pipeline/pass_pipeline.h"
 #include "verify/findings.h"
+#include "verify/judge.h"
 #include "verify/trials.h"
+#include "verify/user_data.h"
 
 namespace graphmill {
 
-/// `--data`, `--rtol`, `--atol` and `--seed`.
+/// `--data`, `--gate`, `--rtol`, `--atol` and `--seed`.
 std::vector<Setting> verification_flags();
 
 /// Runs converted programs beside one source.
@@ -19,30 +21,42 @@ class DifferentialTest {
     Pairing pairing = Pairing::ByPosition;
     bool is_cut = false;     // so expected outputs count only by name
     bool is_edited = false;  // by rules, so they do not count at all
-    bool takes_data = true;  // `--data` is for the default function alone
+    bool takes_data = true;  // `--data` and `--gate` are for the default function alone
+    Progress progress;
   };
   /// Runs the conversion's passes again.
   using Replay = std::function<void(Program& source, const PassPipeline::Observer&)>;
 
-  /// Checks the flags and reads the data.
+  /// Checks the flags.
   DifferentialTest(Program source, const Settings& flags, Options options);
 
   /// With `replay`, a difference is traced to its pass.
   Verification check(Program converted, const Replay& replay = {});
 
  private:
-  void choose_tolerances(const Program& converted);
-  Trial trial_of(const std::string& path, const DataSet& data);
-  /// Gives the first trial that goes wrong, if any does.
-  const Trial* run_trials(const Program& converted, Verification& result) const;
-  void locate(const Program& converted, const Trial& trial, const Verification& found);
-  void blame(const Program& converted, const Trial& wrong, const Replay& replay);
+  /// How one program did on some trials.
+  struct Outcome {
+    bool is_wrong() const;
+
+    std::string failure;
+    std::vector<Verification::Output> outputs;
+    const Trial* example = nullptr;  // the first that is wrong by itself, or else the first
+  };
+
+  std::vector<Trial> trials_of(const std::vector<Sample>& samples);
+  void prefer_expected_outputs(const DataSet& data, Trial& trial, const std::string& source_error);
+  /// The trace sees the run of the first trial.
+  Outcome run_trials(const Program& converted, std::span<const Trial> trials, Trace* trace = nullptr) const;
+  void blame(const Program& converted, const Outcome& outcome, const Replay& replay);
+  void locate(const Program& converted, const Outcome& outcome, const Trial& trial, std::optional<Trace> trace);
 
   Program source_;
   const Settings* flags_;
   Options options_;
   bool is_random_;
-  std::vector<DataSet> data_;
+  std::vector<Gate> gates_;
+  // Of the check that is under way:
+  std::optional<Judge> judge_;
   std::vector<Trial> trials_;
   Verification result_;
 };

@@ -1,8 +1,8 @@
 #include "verify/divergence.h"
 
-#include <unordered_map>
 #include <unordered_set>
 
+#include "eval/stored.h"
 #include "ir/captures.h"
 #include "support/unique_names.h"
 
@@ -29,53 +29,110 @@ std::unordered_map<std::string, const Value*> named_results(const Program& sourc
   return results;
 }
 
-/// For each result of the source that has a twin in the other: how that differs, or nothing if it agrees.
-using Faults = std::unordered_map<const Value*, std::string>;
+const Value* compressed_weight_of(const Op& op) {
+  for (const Value* operand : op.operands()) {
+    if (operand && operand->producer() && is_stored(*operand)) return operand;
+  }
+  return nullptr;
+}
 
-Faults compare_results(const Execution& source, const Execution& converted, const Tolerance& tolerance) {
-  const auto results = named_results(source.program);
-  std::unordered_map<const Value*, Constant> twins;
-  const auto keep = [&](const Value& value, const Constant& content) {
-    const auto found = value.name.empty() ? results.end() : results.find(key_of(value));
-    if (found != results.end()) twins.emplace(found->second, content);
-  };
-  for (const Value* folded : converted.program.constants()) keep(*folded, *folded->constant());
-  run(converted.program, converted.inputs, {.observe = [&](const Value& value, const Tensor& tensor) {
-        if (is_outer_result(value)) keep(value, tensor);
-      }});
-
-  Faults faults;
-  run(source.program, source.inputs, {.observe = [&](const Value& value, const Tensor& expected) {
-        const auto twin = twins.extract(&value);
-        if (!twin) return;
-        // Core ML's limit on ranks makes it merge axes.
-        const Tensor actual = twin.mapped().load();
-        const bool is_regrouped = actual.rank() != expected.rank() && actual.size() == expected.size();
-        faults[&value] = compare(is_regrouped ? actual.reshaped(expected.shape()) : actual, expected, tolerance).fault;
-      }});
-  return faults;
+std::string name_of_layer(const Op& op) {
+  const Value* weight = compressed_weight_of(op);
+  const std::string stored_name = weight ? weight->producer()->operand(0)->weight_name : "";
+  return op.origin().name.empty() && !stored_name.empty() ? stored_name : op.label();
 }
 
 }  // namespace
 
-std::optional<Divergence> first_divergence(const Execution& source, const Execution& converted, const Values& wrong,
-                                           const Tolerance& tolerance) {
-  const Faults faults = compare_results(source, converted, tolerance);
+Trace::Trace(const Program& source, const Program& converted)
+    : source_(&source), converted_(&converted), originals_(named_results(source)) {
+  for (const Value* folded : converted.constants()) observe(*folded, *folded->constant());
+}
+
+void Trace::observe(const Value& value, const Constant& content) {
+  const auto found = value.name.empty() ? originals_.end() : originals_.find(key_of(value));
+  if (found != originals_.end() && (value.constant() || is_outer_result(value)))
+    twins_.emplace(found->second, Twin{&value, content});
+}
+
+void Trace::compare_with_source(const Tensors& inputs, const Tolerance& tolerance) {
+  const auto compare_twin = [&](const Value& value, const Tensor& expected) {
+    const auto twin = twins_.extract(&value);
+    if (!twin) return;
+    // Core ML's limit on ranks makes it merge axes.
+    const Tensor actual = twin.mapped().content.load();
+    const bool is_regrouped = actual.rank() != expected.rank() && actual.size() == expected.size();
+    const Difference difference =
+        compare(is_regrouped ? actual.reshaped(expected.shape()) : actual, expected, tolerance);
+    faults_[&value] = difference.fault;
+    if (!difference.has_other_shape && difference.squares > 0)
+      errors_[twin.mapped().value] = std::min(difference.squared_error / difference.squares, 1.0);
+  };
+  run(*source_, inputs, {.observe = compare_twin});
+}
+
+std::vector<Culprit> Trace::culprits() const {
+  constexpr int64_t most_listed = 3;
+  constexpr double least_share = 0.05;
+  // A value without a twin has the error of its operands, and leaves its layer to answer for the next that has one.
+  struct Lineage {
+    double error = 0;
+    const Op* layer = nullptr;
+  };
+  std::unordered_map<const Value*, Lineage> lineages;
+  std::vector<std::pair<double, const Op*>> growths;
+  for (const Op& op : converted_->body()) {
+    Lineage before;
+    for (const Value* operand : joined(op.operands(), captured_by(op))) {
+      const Lineage& more = lineages[operand];
+      before = {std::max(before.error, more.error), more.layer ? more.layer : before.layer};
+    }
+    if (compressed_weight_of(op)) before.layer = &op;
+    for (const Value* result : op.results()) {
+      const auto measured = errors_.find(result);
+      lineages[result] = measured == errors_.end() ? before : Lineage{measured->second};
+      if (measured != errors_.end() && measured->second > before.error)
+        growths.emplace_back(measured->second - before.error, before.layer ? before.layer : &op);
+    }
+  }
+  const auto is_plain = [](const auto& growth) { return !compressed_weight_of(*growth.second); };
+  if (!std::ranges::all_of(growths, is_plain)) std::erase_if(growths, is_plain);
+  std::ranges::stable_sort(growths, std::greater(), [](const auto& growth) { return growth.first; });
+  double total = 0;
+  for (const auto& [growth, op] : growths) total += growth;
+  std::vector<Culprit> culprits;
+  for (const auto& [growth, op] : sublist(growths, 0, most_listed)) {
+    if (culprits.empty() || growth >= least_share * total)
+      culprits.push_back(
+          {name_of_layer(*op), op->origin().type.empty() ? op->name() : op->origin().type, growth / total});
+  }
+  return culprits;
+}
+
+std::optional<Divergence> Trace::first_divergence(const Values& wrong) const {
   std::unordered_set<const Value*> suspects(wrong.begin(), wrong.end());
   std::optional<Divergence> first;
-  for (const Op* op = source.program.body().last(); op; op = op->previous()) {
+  for (const Op* op = source_->body().last(); op; op = op->previous()) {
     for (const Value* result : op->results()) {
       if (!suspects.contains(result)) continue;
-      const std::string fault = faults.contains(result) ? faults.at(result) : "";
+      const std::string fault = faults_.contains(result) ? faults_.at(result) : "";
       if (!fault.empty() || contains(wrong, result)) {
         first = {op->origin(), result->name, fault};
-      } else if (faults.contains(result)) {
+      } else if (faults_.contains(result)) {
         continue;
       }
       for (const Value* operand : joined(op->operands(), captured_by(*op))) suspects.insert(operand);
     }
   }
   return first;
+}
+
+std::optional<Divergence> first_divergence(const Execution& source, const Execution& converted, const Values& wrong,
+                                           const Tolerance& tolerance) {
+  Trace trace(source.program, converted.program);
+  run(converted.program, converted.inputs, {.observe = std::bind_front(&Trace::observe, &trace)});
+  trace.compare_with_source(source.inputs, tolerance);
+  return trace.first_divergence(wrong);
 }
 
 }  // namespace graphmill

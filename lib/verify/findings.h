@@ -9,15 +9,24 @@
 
 namespace graphmill {
 
-/// `Close` is outside the tolerance of the precision, but within what compression or quantisation is allowed to lose.
+/// `Close` is outside the tolerance of the precision, but still serves: its noise is within the limit, or it passes the
+/// user's gates.
 enum class Verdict : std::uint8_t { Same, Close, Differs };
 
 /// What came of running a converted model beside its source.
 struct Verification {
+  struct GateResult {
+    std::string measure;
+    double value;
+    double limit;
+    bool passed;
+  };
   struct Output {
     std::string name;  // in the source
     Verdict verdict = Verdict::Same;
     Difference difference;  // over all trials
+    double noise = 0;       // of its worst part: see verify/noise.h
+    std::vector<GateResult> gates;
   };
 
   bool passed() const;
@@ -40,6 +49,10 @@ struct Verification {
   std::optional<Divergence> departure;  // by its released name, which reports use too
   std::string pass;                     // the first after which the results are wrong
   std::string cause;                    // in words, where it is not a pass
+  std::vector<Culprit> layers;          // that add most of the error, worst first
+  std::string advice;
+
+  std::optional<double> noise_limit;  // where verdicts heed the noise
 };
 
 std::string summary_text(const Verification& verification);

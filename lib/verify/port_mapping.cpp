@@ -6,7 +6,7 @@
 #include "eval/sizes.h"
 #include "support/text.h"
 #include "support/unique_names.h"
-#include "tensor/strided.h"
+#include "verify/pixels.h"
 
 namespace graphmill {
 namespace {
@@ -57,18 +57,6 @@ Ints paired_outputs(const Program& source, const Program& converted, const Ints&
 /// The image for which the converted program, and not yet the source, takes pixels.
 const Image* added_image(const Program& source, const Value& old, const Program& converted, const Value& now) {
   return source.ports.image(old.name) ? nullptr : converted.ports.image(now.name);
-}
-
-Tensor pixels_of(const Tensor& normalised, const Image& image) {
-  require(normalised.rank() == 3 || normalised.rank() == 4, "an image cannot have the shape {}", normalised.shape());
-  Tensor pixels = normalised.reshaped(joined({1}, sublist(normalised.shape(), -3))).cast(DType::Float64).copy();
-  if (image.channels_last) pixels = transposed(pixels, {0, 3, 1, 2});
-  const int64_t plane = pixels.shape()[2] * pixels.shape()[3];
-  for (int64_t i = 0; double& pixel : pixels.data<double>()) {
-    const int64_t channel = i++ / plane;
-    pixel = (pixel - image.bias(channel)) / image.gain(channel);
-  }
-  return pixels;
 }
 
 void narrow(Symbol& symbol, const Dim& allowed) {
@@ -158,6 +146,28 @@ Tensors PortMapping::inputs_for(const Tensors& source_inputs) const {
     });
   }
   return tensors;
+}
+
+void PortMapping::check_data(const Tensors& source_inputs) const {
+  const Tensors tensors = inputs_for(source_inputs);
+  for (std::size_t i = 0; const Value* input : converted_->inputs()) {
+    if (converted_->ports.image(input->name)) at("input " + quote(input->name), [&] { check_pixels(tensors[i]); });
+    ++i;
+  }
+}
+
+NamedTensor PortMapping::input_showing(const Tensor& picture) const {
+  const Values inputs = converted_->inputs();
+  if (converted_->ports.images.empty())
+    fail_usage("a picture needs an input that takes pixels; convert to Core ML with --image, or give an .npz");
+  if (inputs.size() > converted_->ports.states.size() + 1)
+    fail_usage("a picture fills one input, and the model has {}; give all in an .npz", inputs.size());
+  const auto& [name, image] = *converted_->ports.images.begin();
+  const auto input = std::ranges::find(inputs, name, &Value::name);
+  const Value& old = *source_->inputs()[inputs_[input - inputs.begin()]];
+  const Image raw{.colours = image.colours};
+  return {old.name,
+          normalised_picture(picture, source_->ports.image(old.name) ? raw : image, (*input)->shape(), old.type())};
 }
 
 Tensors PortMapping::outputs_like(const Tensors& results, const Tensors& expected) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "eval/interpreter.h"
+#include "formats/tensors/named_tensor.h"
 
 namespace graphmill {
 
@@ -25,6 +26,10 @@ class PortMapping {
 
   /// Refuses values and sizes that the converted program was not made for.
   Tensors inputs_for(const Tensors& source_inputs) const;
+  /// The same refusals, and that of an image which no app could pass.
+  void check_data(const Tensors& source_inputs) const;
+  /// The source's input for a picture, through the converted program's image input.
+  NamedTensor input_showing(const Tensor& picture) const;
   /// The converted program's results, in the order and as far as possible the ranks of `expected`.
   Tensors outputs_like(const Tensors& results, const Tensors& expected) const;
 

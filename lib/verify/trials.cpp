@@ -16,12 +16,26 @@ int64_t count_not_finite(const Tensors& tensors) {
   return count;
 }
 
-std::string describe(const Sizes& sizes, std::uint64_t seed) {
+std::string listed(const Sizes& sizes) {
   constexpr int64_t most_shown = 6;
   Texts parts =
       map(sizes, [](const auto& entry) { return fmt::format("{}={}", printable(entry.first), entry.second); });
   if (std::ssize(parts) > most_shown) parts = joined(sublist(parts, 0, most_shown), {"..."});
-  return fmt::format("seed {}{}{}", seed, parts.empty() ? "" : " at ", fmt::join(parts, ", "));
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+std::string describe(const Sizes& sizes, std::uint64_t seed) {
+  return fmt::format("seed {}{}{}", seed, sizes.empty() ? "" : " at ", listed(sizes));
+}
+
+void note_untried_sizes(const std::vector<Symbol>& symbols, const std::vector<Sizes>& tried, Texts& notes) {
+  Sizes untried;
+  for (const Symbol& symbol : symbols) {
+    const auto reaches = [&](const Sizes& sizes) { return sizes.at(symbol.name) == symbol.max; };
+    if (symbol.is_bounded() && std::ranges::none_of(tried, reaches)) untried[symbol.name] = symbol.max;
+  }
+  if (!untried.empty())
+    notes.push_back(fmt::format("no input was made up at {}; give one with --data", listed(untried)));
 }
 
 /// The boldest inputs on which the source gives numbers. Infinities may be what it means to give, so constant inputs
@@ -46,12 +60,14 @@ Trial seeded_trial(const Program& source, const Sizes& sizes, SampleOptions opti
 
 }  // namespace
 
-Tensors run_within_limits(const Program& program, const Tensors& inputs) {
-  return run(program, inputs, {.most_steps = 20'000'000, .most_elements = int64_t{1} << 31});
-}
+RunOptions run_limits() { return {.most_steps = 20'000'000, .most_elements = int64_t{1} << 31}; }
+
+Tensors run_within_limits(const Program& program, const Tensors& inputs) { return run(program, inputs, run_limits()); }
 
 std::vector<Trial> seeded_trials(const Program& source, const PortMapping& mapping, std::uint64_t seed, Texts& notes) {
   std::vector<Sizes> all_sizes = sample_sizes(source, mapping.symbols());
+  all_sizes = joined(all_sizes, largest_sizes(source, mapping.symbols(), all_sizes));
+  note_untried_sizes(mapping.symbols(), all_sizes, notes);
   if (all_sizes.size() == 1 && !source.inputs().empty()) all_sizes.push_back(all_sizes[0]);
   std::vector<Trial> trials;
   Texts failures;

@@ -16,6 +16,7 @@ struct Trial {
 };
 
 /// Stops a loop that made-up inputs, or a wrong conversion, keep from ending.
+RunOptions run_limits();
 Tensors run_within_limits(const Program& program, const Tensors& inputs);
 
 /// Inputs at several sizes that both models allow, with the source's own results. Adds to `notes` what falls short.

@@ -30,6 +30,8 @@ struct Grid {
 
   int64_t parameter_count() const { return groups * columns; }
 
+  int64_t parameter_at(int64_t offset) const { return offset / (rows * columns) % groups * columns + offset % columns; }
+
   /// The first of the parameters that a stretch of the weight needs, and their number.
   std::pair<int64_t, int64_t> parameters_of(int64_t first, int64_t count) const {
     const int64_t first_group = first / (rows * columns);

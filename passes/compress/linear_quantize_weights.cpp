@@ -1,14 +1,14 @@
+#include "ops/coreml.h"
 #include "ops/quantisation.h"
 #include "passes/compress/grid.h"
-#include "passes/compress/weights.h"
+#include "passes/compress/mask.h"
+#include "passes/compress/store.h"
 #include "pipeline/pass.h"
 #include "tensor/deferred.h"
 #include "tensor/vector_kernels.h"
 
-namespace graphmill::passes {
+namespace graphmill::compression {
 namespace {
-
-using namespace compression;
 
 /// The scales of one weight: how they are shared, and how `dequantize` is told so.
 struct Layout {
@@ -122,36 +122,60 @@ Constant quantised(const Constant& weight, const Grid& grid, const Codes& codes,
   });
 }
 
-Compressor quantiser(const Settings& options, const Log&) {
-  if (options.integer("block_size") < 1) fail_usage("block_size must be at least 1");
-  const Codes codes(parse_dtype(options.text("dtype")), options.text("mode") == "linear_symmetric");
-  return [codes, &options](const Weight& weight) -> std::vector<WeightEncoding> {
-    const Layout layout = layout_of(weight, options);
-    const std::optional<Extremes> extremes = find_extremes(weight.values, layout.grid);
-    if (!extremes) return {};
-    const Tensor scales = scales_for(*extremes, codes, weight.values.dtype()).reshaped(layout.shape);
-    std::optional<Constant> zero_points;
-    if (codes.has_zero_point()) zero_points = zero_points_for(*extremes, codes, scales).reshaped(layout.shape);
-    WeightEncoding encoding{ops::dequantize,
-                            {quantised(weight.values, layout.grid, codes, scales, zero_points), scales},
-                            layout.attributes};
-    if (zero_points) encoding.parts.push_back(*zero_points);
-    return {encoding};
+Rounder rounder_for(const Grid& grid, const Codes& codes, const Tensor& scales,
+                    const std::optional<Constant>& zero_points) {
+  const auto zeros = zero_points ? zero_points->load().values<float>() : std::vector<float>(scales.size());
+  return [=, steps = scales.values<float>()](int64_t offset, float value) {
+    const int64_t i = grid.parameter_at(offset);
+    return std::clamp(std::nearbyint(value / steps[i]), codes.min - zeros[i], codes.max - zeros[i]) * steps[i];
   };
+}
+
+std::vector<Encoding> linear_encodings(const Weight& weight, const Codes& codes, const Settings& options) {
+  const Layout layout = layout_of(weight, options);
+  const std::optional<Extremes> extremes = find_extremes(weight.values, layout.grid);
+  if (!extremes) return {};
+  const Tensor scales = scales_for(*extremes, codes, weight.values.dtype()).reshaped(layout.shape);
+  std::optional<Constant> zero_points;
+  if (codes.has_zero_point()) zero_points = zero_points_for(*extremes, codes, scales).reshaped(layout.shape);
+  const auto decode = [=, mask = weight.mask](Builder& builder, const Constant& data) {
+    const Operand zero = zero_points ? *zero_points : Operand();
+    if (!mask) return builder.build(ops::dequantize, {data, Constant(scales), zero}, layout.attributes);
+    return builder.build(ops::coreml::sparse_dequantize, {selected(data, *mask), *mask, Constant(scales), zero},
+                         layout.attributes);
+  };
+  return {{.encode = [=](const Constant& values) { return quantised(values, layout.grid, codes, scales, zero_points); },
+           .decode = decode,
+           .rounder = [=] { return rounder_for(layout.grid, codes, scales, zero_points); },
+           .mask = weight.mask}};
 }
 
 }  // namespace
 
+std::vector<Setting> quantiser_options() {
+  return {
+      {"mode", "linear_symmetric", "linear adds zero points, to use every code", {"linear_symmetric", "linear"}},
+      {"dtype", "int8", "The type of the integers", {"int8", "uint8", "int4", "uint4"}},
+      {"granularity", "per_channel", "What shares a scale", {"per_tensor", "per_channel", "per_block"}},
+      {"block_size", 32, "The input channels in a block; a weight that it does not divide goes per channel"},
+      {"joint_compression", false, "Take pruned weights too, and keep them sparse"},
+  };
+}
+
+Compressor quantiser(const Settings& options, const Log&) {
+  if (options.integer("block_size") < 1) fail_usage("block_size must be at least 1");
+  const Codes codes(parse_dtype(options.text("dtype")), options.text("mode") == "linear_symmetric");
+  return [=](const Weight& weight) { return linear_encodings(weight, codes, options); };
+}
+
+}  // namespace graphmill::compression
+
+namespace graphmill::passes {
+
 Pass linear_quantize_weights() {
-  return compression_pass(
-      "linear_quantize_weights", "Stores weights as integers of 8 or 4 bits, with scales",
-      {
-          {"mode", "linear_symmetric", "linear adds zero points, to use every code", {"linear_symmetric", "linear"}},
-          {"dtype", "int8", "The type of the integers", {"int8", "uint8", "int4", "uint4"}},
-          {"granularity", "per_channel", "What shares a scale", {"per_tensor", "per_channel", "per_block"}},
-          {"block_size", 32, "The input channels in a block; a weight that it does not divide goes per channel"},
-      },
-      quantiser);
+  return compression::compression_pass("linear_quantize_weights",
+                                       "Stores weights as integers of 8 or 4 bits, with scales",
+                                       compression::quantiser_options(), compression::quantiser);
 }
 
 }  // namespace graphmill::passes

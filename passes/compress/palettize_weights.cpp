@@ -1,22 +1,21 @@
 #include <set>
 
-#include "ops/coreml.h"
-#include "passes/compress/grid.h"
+#include "ir/fold.h"
+#include "ops/arithmetic.h"
+#include "ops/reduction.h"
 #include "passes/compress/kmeans.h"
-#include "passes/compress/weights.h"
+#include "passes/compress/palette.h"
+#include "passes/compress/store.h"
+#include "passes/compress/vector_palette.h"
 #include "pipeline/pass.h"
 #include "support/parallel.h"
 #include "tensor/deferred.h"
+#include "tensor/strided.h"
 
-namespace graphmill::passes {
+namespace graphmill::compression {
 namespace {
 
-using namespace compression;
-
 constexpr std::array index_types{DType::UInt1, DType::UInt2, DType::UInt3, DType::UInt4, DType::UInt6, DType::UInt8};
-
-/// Values in rising order; none, for a weight that cannot have a palette.
-using Palette = std::vector<double>;
 
 /// It gives up at the first value too many, so an ordinary weight is hardly read.
 Palette distinct_values(const Constant& weight, std::size_t most) {
@@ -29,11 +28,12 @@ Palette distinct_values(const Constant& weight, std::size_t most) {
   return {found.begin(), found.end()};
 }
 
-Palette palette_of(const Constant& weight, const Settings& options) {
+Palette palette_of(const Constant& weight, bool is_pruned, const Settings& options) {
   const std::string& mode = options.text("mode");
   const int64_t entries = 1 << options.integer("nbits");
   if (Palette exact = distinct_values(weight, entries); !exact.empty() || mode == "unique") return exact;
-  const Histogram histogram = histogram_of(weight);
+  Histogram histogram = histogram_of(weight);
+  if (is_pruned) std::erase_if(histogram, [](const Bin& bin) { return bin.value == 0; });
   if (histogram.empty()) return {};
   if (mode == "kmeans") return kmeans(histogram, entries);
   return map(iota(0, entries), [&](int64_t i) {
@@ -43,90 +43,107 @@ Palette palette_of(const Constant& weight, const Settings& options) {
 }
 
 std::vector<Palette> palettes_of(const Weight& weight, int64_t groups, const Settings& options) {
-  if (groups == 1) return {palette_of(weight.values, options)};
+  if (groups == 1) return {palette_of(weight.values, weight.mask.has_value(), options)};
   Ints channels_first = iota(0, weight.values.rank());
   std::swap(channels_first[0], channels_first[weight.output_axis]);
   const Constant rows = weight.output_axis == 0 ? weight.values : transposed(weight.values.load(), channels_first);
   const int64_t size = rows.size() / groups;
   std::vector<Palette> palettes(groups);
-  parallel_for(groups, [&](int64_t i) { palettes[i] = palette_of(rows.read(i * size, size), options); });
+  parallel_for(groups, [&](int64_t i) {
+    palettes[i] = palette_of(rows.read(i * size, size), weight.mask.has_value(), options);
+  });
   return palettes;
 }
 
-/// The nearest entry of the table as it is stored.
-Constant indices_into(const Tensor& table, const Constant& weight, const Grid& grid, DType dtype) {
-  const int64_t entries = table.size() / grid.groups;
-  std::vector<double> borders = table.values<double>();  // each between an entry and the one before
-  std::adjacent_difference(borders.begin(), borders.end(), borders.begin(),
-                           [](double a, double b) { return (a + b) / 2; });
-  return deferred::encoded(weight, dtype, [=](int64_t first, const Tensor& chunk, std::byte* out) {
-    const Tensor floats = chunk.cast(DType::Float32);
-    const float* values = floats.data<float>().data();
-    const int64_t base = grid.parameters_of(first, chunk.size()).first;
-    grid.for_each_run(first, chunk.size(), [&](const Grid::Run& run) {
-      const double* border = &borders[(base + run.parameter) * entries];
-      for (int64_t i = run.offset; i < run.offset + run.length; ++i) {
-        int64_t index = 0;
-        for (int64_t step = entries / 2; step > 0; step /= 2) index += step * int64_t{values[i] > border[index + step]};
-        out[i] = static_cast<std::byte>(index);
-      }
-    });
-  });
+/// The root mean square of each output channel. That of a dead one is still a number that its type can hold.
+Tensor channel_scales(const Weight& weight) {
+  Ints others = iota(0, weight.values.rank());
+  others.erase(others.begin() + weight.output_axis);
+  const Tensor values = weight.values.load().cast(DType::Float32);
+  const Tensor sums = compute(ops::reduce_sum, {compute(ops::mul, {Constant(values), Constant(values)})[0], others})[0];
+  const auto count = static_cast<float>(values.size() / sums.size());
+  return Tensor::vector(map(sums.data<float>(), [&](float sum) { return std::max(std::sqrt(sum / count), 0x1p-20F); }));
 }
 
-WeightEncoding palettised(const Weight& weight, const std::vector<Palette>& palettes, DType index_type) {
-  const int64_t entries = 1 << bit_width(index_type);
-  std::vector<double> values;
-  for (Palette palette : palettes) {
-    palette.resize(entries, palette.back());
-    values.insert(values.end(), palette.begin(), palette.end());
-  }
-  const Ints& shape = weight.values.shape();
-  Ints groups(shape.size(), 1);
-  groups[weight.output_axis] = std::ssize(palettes);
-  const Tensor table = Tensor::of(joined(groups, {entries, 1}), values).cast(weight.values.dtype());
-  const Grid grid = Grid::channels(shape, weight.output_axis, shape[weight.output_axis] / std::ssize(palettes));
-  return {ops::coreml::lut_to_dense, {indices_into(table, weight.values, grid, index_type), table}};
+DType index_type_for(int64_t entries) {
+  return *std::ranges::find_if(index_types, [&](DType type) { return 1 << bit_width(type) >= entries; });
 }
 
-Compressor palettiser(const Settings& options, const Log& log) {
-  if (options.integer("nbits") < 1 || options.integer("nbits") > 8) fail_usage("nbits must be from 1 to 8");
-  if (options.integer("group_size") < 1) fail_usage("group_size must be at least 1");
-  if (const int64_t bits = options.integer("nbits"); (bits == 5 || bits == 7) && options.text("mode") != "unique") {
-    log.warn("indices of {0} bits are stored in {1}, so palette{0} is as large as palette{1}, which is more accurate",
-             bits, bits + 1);
+std::vector<Encoding> palette_encodings(const Weight& weight, const Settings& options) {
+  const int64_t channels = weight.values.shape()[weight.output_axis];
+  const int64_t entries = 1 << options.integer("nbits");
+  if (const int64_t length = options.integer("cluster_dim"); length > 1 && channels % length == 0) {
+    const Statistics& found = weight.values.statistics();
+    if (found.has_nan || std::isinf(found.max - found.min)) return {};
+    return {vector_palette(weight, length, entries, index_type_for(entries))};
   }
-  return [&options](const Weight& weight) {
-    const int64_t channels = weight.values.shape()[weight.output_axis];
-    const int64_t group = options.integer("group_size");
-    const bool is_grouped = options.text("granularity") == "per_grouped_channel" && channels % group == 0;
-    const std::vector<Palette> palettes = palettes_of(weight, is_grouped ? channels / group : 1, options);
-    std::vector<WeightEncoding> encodings;
-    if (std::ranges::any_of(palettes, &Palette::empty)) return encodings;
-    // A lossless palette may as well have wider indices, where the target lacks the narrowest.
-    const bool is_lossless = options.text("mode") == "unique";
-    const int64_t needed =
-        is_lossless ? std::ranges::max(map(palettes, std::ranges::ssize)) : 1 << options.integer("nbits");
-    for (const DType type : index_types) {
-      if (1 << bit_width(type) >= needed && (is_lossless || encodings.empty()))
-        encodings.push_back(palettised(weight, palettes, type));
-    }
-    return encodings;
+  std::optional<Tensor> scales;
+  Weight normalised = weight;
+  if (options.flag("enable_per_channel_scale")) {
+    scales = channel_scales(weight);
+    const auto inverses = Tensor::vector(map(scales->data<float>(), [](float scale) { return 1 / scale; }));
+    normalised.values = deferred::scaled(weight.values, weight.output_axis, inverses);
+  }
+  const int64_t group = options.integer("group_size");
+  const bool is_grouped = options.text("granularity") == "per_grouped_channel" && channels % group == 0;
+  const std::vector<Palette> palettes = palettes_of(normalised, is_grouped ? channels / group : 1, options);
+  if (std::ranges::any_of(palettes, &Palette::empty)) return {};
+  const auto encoding = [&](DType type) {
+    return palette_encoding(weight, palettes, type, scales, options.text("lut_dtype") == "int8");
   };
+  if (options.text("mode") != "unique") return {encoding(index_type_for(entries))};
+  // A lossless palette may as well have wider indices, where the target lacks the narrowest.
+  std::vector<Encoding> encodings;
+  for (const DType type : index_types) {
+    if (type >= index_type_for(std::ranges::max(map(palettes, std::ranges::ssize))))
+      encodings.emplace_back(encoding(type)).rounder = {};
+  }
+  return encodings;
 }
 
 }  // namespace
 
+std::vector<Setting> palettiser_options() {
+  return {
+      {"mode", "kmeans", "unique takes only weights that have few values already", {"kmeans", "uniform", "unique"}},
+      {"nbits", 8, "A table has 2 to this power values; indices of 5 and 7 bits are stored in 6 and 8"},
+      {"granularity", "per_tensor", "What shares a table", {"per_tensor", "per_grouped_channel"}},
+      {"group_size", 32, "The output channels in a group; a weight that it does not divide gets one table"},
+      {"enable_per_channel_scale", false, "Scale the table to the size of each output channel"},
+      {"lut_dtype", "float", "int8 stores the table as integers, with a scale", {"float", "int8"}},
+      {"cluster_dim", 1,
+       "Each entry is a vector for this many output channels; a weight that it does not divide gets single values"},
+      {"joint_compression", false, "Take pruned weights too, and keep them sparse"},
+  };
+}
+
+Compressor palettiser(const Settings& options, const Log& log) {
+  if (options.integer("nbits") < 1 || options.integer("nbits") > 8) fail_usage("nbits must be from 1 to 8");
+  for (const char* name : {"group_size", "cluster_dim"}) {
+    if (options.integer(name) < 1) fail_usage("{} must be at least 1", name);
+  }
+  const bool is_plain = !options.flag("enable_per_channel_scale") && options.text("lut_dtype") == "float";
+  if (!is_plain && options.text("mode") == "unique") fail_usage("a table with scales is not lossless; use mode=kmeans");
+  const bool suits_vectors = is_plain && options.text("mode") == "kmeans" &&
+                             options.text("granularity") == "per_tensor" && !options.flag("joint_compression");
+  if (options.integer("cluster_dim") > 1 && !suits_vectors)
+    fail_usage(
+        "cluster_dim needs one k-means table of floats for each weight; leave the options other than nbits at their "
+        "defaults");
+  if (const int64_t bits = options.integer("nbits"); (bits == 5 || bits == 7) && options.text("mode") != "unique") {
+    log.warn("indices of {0} bits are stored in {1}, so palette{0} is as large as palette{1}, which is more accurate",
+             bits, bits + 1);
+  }
+  return [options](const Weight& weight) { return palette_encodings(weight, options); };
+}
+
+}  // namespace graphmill::compression
+
+namespace graphmill::passes {
+
 Pass palettize_weights() {
-  return compression_pass(
-      "palettize_weights", "Stores weights as indices into a table of a few values",
-      {
-          {"mode", "kmeans", "unique takes only weights that have few values already", {"kmeans", "uniform", "unique"}},
-          {"nbits", 8, "A table has 2 to this power values; indices of 5 and 7 bits are stored in 6 and 8"},
-          {"granularity", "per_tensor", "What shares a table", {"per_tensor", "per_grouped_channel"}},
-          {"group_size", 32, "The output channels in a group; a weight that it does not divide gets one table"},
-      },
-      palettiser);
+  return compression::compression_pass("palettize_weights", "Stores weights as indices into a table of a few values",
+                                       compression::palettiser_options(), compression::palettiser);
 }
 
 }  // namespace graphmill::passes

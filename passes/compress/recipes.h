@@ -4,7 +4,7 @@
 
 namespace graphmill::passes {
 
-/// The flag `--compress`, and the lossless pipelines. These extend `default`, which must be there.
+/// The flags of compression, and the lossless pipelines. These extend `default`, which must be there.
 void add_compression_recipes(Registry& registry);
 
 }  // namespace graphmill::passes

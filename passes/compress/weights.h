@@ -4,28 +4,28 @@
 
 #include "pipeline/pass.h"
 
-// What the compression passes share: which weights they take, and how a compressed one takes its place.
+// Which weights the compression passes take.
 namespace graphmill::compression {
 
 /// A float constant that is read only as the weights of layers, or as a table of embeddings.
 struct Weight {
-  const Constant& values;
+  Value* value;
+  Op* first_user;
+  std::string name;  // no other weight of the program has it
+  Constant values;
   int64_t output_axis;
   int64_t input_axis;
+  std::optional<Constant> mask;  // of one that is pruned
 };
 
-/// An op that expands constants to a weight.
-struct WeightEncoding {
-  const OpDef& def;
-  std::vector<Constant> parts;
-  Attributes attributes;
-};
+/// The options that choose among them.
+std::vector<Setting> weight_filters();
 
-/// Encodings of one weight, best first. With none, the weight stays as it is.
-using Compressor = std::function<std::vector<WeightEncoding>(const Weight&)>;
+/// In order of first use. Warns of a filter that matches none.
+std::vector<Weight> find_weights(const Program& program, const std::string& pass, const Settings& options,
+                                 const Log& log, bool takes_pruned = false);
 
-/// `make` checks the options, and gives the compressor that they describe.
-Pass compression_pass(std::string name, std::string description, const std::vector<Setting>& options,
-                      Compressor (*make)(const Settings& options, const Log& log));
+/// The op of the program's own block that holds this one, or is it.
+Op& outermost(Op& op);
 
 }  // namespace graphmill::compression

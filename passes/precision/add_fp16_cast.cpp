@@ -62,7 +62,8 @@ bool narrow(Program& program, const Settings& options, const Context& context) {
   });
   Reasons kept;
   keep_pinned_ops(program, options, context.log, kept);
-  const Facts facts{Ranges(program), learned_values(program), calibrate(program, context.flags.texts("calibrate"))};
+  Facts facts{Ranges(program), learned_values(program), calibrate(program, context)};
+  std::erase_if(facts.measured, [](const auto& entry) { return entry.first->dtype() != DType::Float32; });
   keep_hazardous_ops(program, facts, fills, context.flags.flag("scan-weights"), kept);
   keep_spectra(program, facts, kept);
   keep_exact_arithmetic(program, facts, kept);
@@ -74,8 +75,6 @@ bool narrow(Program& program, const Settings& options, const Context& context) {
 
 bool set_precision(Program& program, const Settings& options, const Context& context) {
   const std::string& precision = context.flags.text("precision");
-  if (precision != "float16" && !context.flags.texts("calibrate").empty())
-    context.log.warn("--calibrate does nothing without --precision float16");
   if (precision.empty()) return false;
   const bool changed = widen(program, DType::BFloat16, context);
   return (precision == "float16" ? narrow(program, options, context) : widen(program, DType::Float16, context)) ||

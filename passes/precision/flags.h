@@ -17,7 +17,7 @@ inline std::vector<Setting> precision_flags() {
        {{"fp16", "float16"}, {"fp32", "float32"}}},
       {"calibrate",
        Texts(),
-       "Inputs (an .npz or a folder) that show which ops float16 cannot hold; may be repeated",
+       "Typical inputs, as for --data. They show which ops float16 cannot hold, and guide compression",
        {},
        {},
        true},

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ir/program.h"
+#include "pipeline/pass.h"
 #include "support/hash_map.h"
 
 namespace graphmill::precision {
@@ -22,13 +22,14 @@ struct Magnitudes {
   double largest = 0;
   double smallest = HUGE_VAL;
   double lowest = 0;  // with its sign
+  double highest = 0;
 };
 
 inline bool is_tiny(double magnitude) { return magnitude > 0 && magnitude < smallest_normal_half; }
 
 using Measurements = HashMap<const Value*, Magnitudes>;
 
-/// Runs the program on each data set, and measures the float values that come up.
-Measurements calibrate(const Program& program, const Texts& data_sets);
+/// Measures the float values that come up on the conversion's calibration data, if it has any.
+Measurements calibrate(const Program& program, const Context& context);
 
 }  // namespace graphmill::precision

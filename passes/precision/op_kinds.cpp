@@ -30,11 +30,6 @@ bool is_any_of(const Op& op, std::initializer_list<std::reference_wrapper<const 
   return std::ranges::any_of(defs, [&](const OpDef& def) { return op.is(def); });
 }
 
-bool is_stored(const Value& value) {
-  const Op* producer = value.producer();
-  return value.constant() || (producer && producer->def().decompresses && has_constant_operands(*producer));
-}
-
 bool is_layer(const Op& op) {
   if (is_any_of(op, {ops::matmul, ops::einsum})) {
     const auto is_matrix = [](const Value* operand) { return is_stored(*operand) && operand->rank() > 1; };
@@ -53,8 +48,8 @@ bool never_rounds(const Op& op) {
 bool takes_any_type(const Op& op) { return is_any_of(op, {ops::cast, ops::shape}); }
 
 bool sets_precision(const Op& op, std::size_t operand) {
-  return op.def().spec_at(operand).role == OperandSpec::Role::Data ||
-         is_any_of(op, {ops::quantize, ops::dequantize, ops::scaled_dot_product_attention});
+  return op.def().spec_at(operand).role == OperandSpec::Role::Data || op.def().decompresses ||
+         is_any_of(op, {ops::quantize, ops::scaled_dot_product_attention});
 }
 
 bool is_shifted_exponential(const Op& op) {

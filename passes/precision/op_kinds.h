@@ -3,15 +3,13 @@
 #include <functional>
 #include <initializer_list>
 
+#include "eval/stored.h"
 #include "ir/op_def.h"
 
 // The kinds of op and value that matter to precision.
 namespace graphmill::precision {
 
 bool is_any_of(const Op& op, std::initializer_list<std::reference_wrapper<const OpDef>> defs);
-
-/// A constant, or a compressed one. It can be had in any float type at no cost when the model runs.
-bool is_stored(const Value& value);
 
 /// A convolution, a recurrence, or a product with stored weights.
 bool is_layer(const Op& op);

@@ -23,12 +23,24 @@ GRAPHMILL = ROOT / "build/bin/graphmill"
 STREAM_ZIP = ROOT / "build/bin/stream_zip"
 PEERS = {"onnx2coreml": "onnx2coreml==1.1.0", "onnxslim": "onnxslim==0.1.90"}
 TORCH_MODELS = ("resnet18", "mobilenet_v3", "shufflenet_v2", "densenet", "vit", "unet", "yolo", "bert", "qwen3")
+LANGUAGE_SIZES = ["--dim=sequence_length=1..512", "--dim=past_sequence_length=0..511"]
+LANGUAGE_SIZES += ["--dim=total_sequence_length=1..512"]
 OPTIMISE_OFFLINE = """
 import sys, onnxruntime as ort
 options = ort.SessionOptions()
 options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
 options.optimized_model_filepath = sys.argv[2]
 ort.InferenceSession(sys.argv[1], options)
+"""
+RUN_TWICE = """
+import pathlib, sys, onnx, onnxruntime as ort
+model = pathlib.Path(sys.argv[1])
+session = ort.InferenceSession(model)
+for folder in model.parent.glob("test_data_set_*"):
+    arrays = (onnx.numpy_helper.to_array(onnx.load_tensor(path)) for path in sorted(folder.glob("input_*.pb")))
+    feed = {port.name: array for port, array in zip(session.get_inputs(), arrays)}
+    session.run(None, feed)
+    session.run(None, feed)
 """
 CONVERT_TENSORFLOW = """
 import sys, coremltools as ct, tensorflow as tf
@@ -40,6 +52,8 @@ inputs = [ct.TensorType(name, shape=[*map(int, shape.split(","))]) for name, sha
 outputs = [word for flag, word in given if flag == "--output"]
 ct.convert(model, source="tensorflow", inputs=inputs or None, outputs=outputs or None).save("out.mlpackage")
 """
+
+DIFFERS = 3  # the exit status of a failed verification
 
 Command = Sequence[object]
 Row = Sequence[str]
@@ -70,6 +84,16 @@ class Bench:
             script = TOOLS / f"make_{suite}.py"
             subprocess.run([python_for(suite), script, folder.parent, name, *flags], check=True, stdout=sys.stderr)
         return folder / "model.onnx"
+
+    def trained(self, name: str) -> Path:
+        """Downloads the models on first use."""
+        folder, venv = self.home / "trained", self.home / "scikit-image"
+        if not (folder / "smollm/held_out").exists():
+            subprocess.run([sys.executable, "-m", "venv", "--system-site-packages", venv], check=True)
+            subprocess.run([venv / "bin/pip", "install", "--quiet", "scikit-image"], check=True)
+            for script in ("make_trained.py", "make_held_out.py"):
+                subprocess.run([venv / "bin/python", TOOLS / script, folder], check=True, stdout=sys.stderr)
+        return folder / name / "model.onnx"
 
     def archive(self, megabytes: int) -> Path:
         """A zip with one stored entry of float32."""
@@ -108,7 +132,7 @@ class Bench:
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode != 0:
+        if process.returncode not in (0, DIFFERS):
             raise subprocess.CalledProcessError(process.returncode, words)
         return Cost(seconds, usage.ru_maxrss * 1024 / 1e6)
 
@@ -282,6 +306,32 @@ def growth(bench: Bench, kinds: Sequence[str]) -> Iterator[Row]:
             yield kind, work, str(sizes[kind]), *map(str, bench.compare(*(work_on(model, work) for model in models)))
 
 
+def verified(model: Path, *flags: str) -> Command:
+    return convert(model, "program", "--target", "iOS18", "--verify", "--data", str(model.parent), *flags)
+
+
+def verification(bench: Bench, names: Sequence[str]) -> Iterator[Row]:
+    """Two bits ruin each of these models, and eight do not."""
+    yield "model", "convert --verify", "onnxruntime, each sample twice", "palette8, passing", "palette2, failing"
+    for name in names or ("resnet18", "whisper_encoder"):
+        model = bench.trained(name)
+        compressed = (verified(model, "--compress", f"palette{bits}") for bits in (8, 2))
+        yield name, *map(str, bench.compare(verified(model), [sys.executable, "-c", RUN_TWICE, model], *compressed))
+
+
+def budgets(bench: Bench, names: Sequence[str]) -> Iterator[Row]:
+    yield "model", "size", "convert --max-size", "on held-out data"
+    jobs = {"resnet18": ("8MB", "logits:top1=0", []), "smollm": ("100MB", "logits:perplexity=99", LANGUAGE_SIZES)}
+    for name in names or jobs:
+        (size, gate, sizes), model = jobs[name], bench.trained(name)
+        flags = "--target", "iOS18", "--max-size", size, "--calibrate", str(model.with_name("calibration")), *sizes
+        cost = bench.once(convert(model, "program", *flags))
+        check = "verify", model, "out", "--data", model.with_name("held_out"), "--gate", gate, "--report", "report.json"
+        subprocess.run([GRAPHMILL, *check], cwd=bench.scratch, stdout=sys.stderr)
+        [found] = json.loads((bench.scratch / "report.json").read_text())["outputs"][0]["gates"]
+        yield name, size, str(cost), f"{found['measure']} {found['value']:.3f}"
+
+
 def work_on(model: Path, work: str) -> Command:
     if work == "inspect":
         return [GRAPHMILL, work, model]
@@ -303,6 +353,8 @@ SUITES: dict[str, Callable[[Bench, Sequence[str]], Iterator[Row]]] = {
         tensorflow,
         graphs,
         growth,
+        verification,
+        budgets,
         others,
     )
 }

@@ -13,10 +13,11 @@ struct Options {
   bool profiles = false;
 };
 
-Report run_or_show_difference(Conversion& conversion) {
+Report run_or_show_difference(Conversion& conversion, Console& console) {
   try {
     return conversion.run();
   } catch (const Error&) {
+    console.hide_progress();
     const Report& report = conversion.report();
     if (report.verification) fmt::print("{}", summary_text(*report.verification));
     throw;
@@ -31,7 +32,7 @@ ExitStatus run(const Registry& registry, const Options& options, Console& consol
   }
   conversion.on_progress = std::bind_front(&Console::show_progress, &console);
   const TidyOnSignal tidy(conversion.output());
-  const Report report = run_or_show_difference(conversion);
+  const Report report = run_or_show_difference(conversion, console);
   if (options.profiles) fmt::print("{}", profile_text(report));
   fmt::print("{}", summary_text(report));
   return ExitStatus::Done;

@@ -14,14 +14,16 @@ struct Options {
   Path report;
 };
 
-ExitStatus run(const Registry& registry, const Options& options, const Log& log) {
+ExitStatus run(const Registry& registry, const Options& options, Console& console) {
   Ledger ledger;
   if (!options.report.empty()) {
     ledger.will_write(options.report, "--report");
     check_writable(options.report);
   }
-  const Verification result = verify(registry, options.source, options.converted, options.flags, log,
-                                     std::bind_front(&Ledger::will_read, &ledger));
+  const Verification result =
+      verify(registry, options.source, options.converted, options.flags, console.log(),
+             std::bind_front(&Ledger::will_read, &ledger), {std::bind_front(&Console::show_progress, &console)});
+  console.hide_progress();
   ledger.check_inputs_unchanged();
   fmt::print("{}", summary_text(result));
   if (!options.report.empty()) replace_file(options.report, to_json(result).dump());
@@ -42,8 +44,8 @@ Command verify_command(const Registry& registry) {
       "verify",
       "Run a converted model beside its source, and compare",
       arguments,
-      {"verify model.onnx Model.mlpackage", "verify model.onnx Model.mlpackage --data sample.npz --atol 0.01"},
-      [&registry, options](const Console& console) { return run(registry, *options, console.log()); },
+      {"verify model.onnx Model.mlpackage", "verify model.onnx Model.mlpackage --data photos --gate logits:top1=0.95"},
+      [&registry, options](Console& console) { return run(registry, *options, console); },
   };
 }
 

@@ -64,8 +64,6 @@ void write(ModelView model, const Path& output, const Context& context) {
   if (lower_case(output.extension().string()) == ".mlpackage")
     fail_usage(
         "a neural network is one file, which ends in .mlmodel; give -o that ending, or convert with --to program");
-  if (!context.flags.texts("calibrate").empty())
-    context.log.warn("--calibrate does nothing for a neural network, which cannot choose the precision of its layers");
   warn_of_nested_loops(model[0], context.log);
   try {
     context.note_written(write_network(model[0], converters_for(context), output, context));

@@ -1,6 +1,7 @@
 #include "backends/coreml/neuralnetwork/weight_params.h"
 
 #include "backends/coreml/weights.h"
+#include "ir/fold.h"
 #include "ir/op.h"
 #include "ops/coreml.h"
 #include "ops/quantisation.h"
@@ -98,7 +99,7 @@ Fields plain_weights(const Constant& values) {
 std::optional<Fields> weights_of(const Value& value, std::optional<int64_t> channel_axis, const Ints& perm) {
   const auto arranged = [&](const Constant& x) { return perm.empty() ? x : deferred::transposed(x, perm); };
   if (value.constant()) return plain_weights(arranged(*value.constant()));
-  if (!is_weight(value)) return std::nullopt;
+  if (!is_stored(value) || !has_constant_operands(*value.producer())) return std::nullopt;
   const Op& op = *value.producer();
   if (channel_axis && !perm.empty()) channel_axis = perm[*channel_axis];
   if (op.is(ops::dequantize)) return quantised(op, arranged(op.constant()), channel_axis);

@@ -126,7 +126,7 @@ class NetworkWriter {
 
   void write_ops(const Block& block) {
     for (const Op& op : block) {
-      if (op.result_count() != 1 || !is_weight(op.result())) at([&] { return op.place(); }, [&] { write_op(op); });
+      if (op.result_count() != 1 || !is_stored(op.result())) at([&] { return op.place(); }, [&] { write_op(op); });
     }
   }
 

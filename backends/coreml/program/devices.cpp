@@ -14,9 +14,9 @@ namespace {
 
 /// Apple's own compressor makes neither a vector nor an output.
 Exprs expand_odd_weight(Rewriter& op) {
-  if (!op->def().decompresses || !is_weight(op->result())) return {};
+  if (!op->def().decompresses || !is_stored(op->result())) return {};
   if (op->result().rank() > 1 && !op->result().is_block_output()) return {};
-  return op.constant(expanded_weight(op->result()));
+  return op.constant(decompressed(op->result()));
 }
 
 Expr gather_as_slice(Match& match) {
@@ -46,7 +46,7 @@ Expr turned_weight(const Expr& weight) {
 
 /// Whether `weight` is the matrix of a product that `linear` can compute. An outer product is no layer.
 bool suits_linear(const Op& op, const Value& weight) {
-  return op.is(ops::matmul) && op.operand("y") == &weight && op.operand("x") != &weight && is_weight(weight) &&
+  return op.is(ops::matmul) && op.operand("y") == &weight && op.operand("x") != &weight && is_stored(weight) &&
          is_float(op.dtype()) && weight.rank() == 2 && op.rank() <= 3 && !op.flag("transpose_x") &&
          op.type().dim(-1) != 1;
 }

@@ -37,7 +37,7 @@ void MilCall::need_rank(int64_t least, int64_t most) const {
 }
 
 void MilCall::need_weight(std::string_view operand) const {
-  object_unless(!op_->has(operand) || is_weight(*op_->operand(operand)), "Core ML needs a constant for its {}",
+  object_unless(!op_->has(operand) || is_stored(*op_->operand(operand)), "Core ML needs a constant for its {}",
                 operand);
 }
 

@@ -59,6 +59,8 @@ class MilCall {
   Binding binding = Binding::ByName;
   /// In place of the stored type of the result.
   std::optional<DType> result_type;
+  /// Core ML's op gives a mask and the values that it keeps, which another op then makes the result of.
+  bool gives_sparse = false;
 
  private:
   const Op* op_;

@@ -224,14 +224,21 @@ class FunctionWriter {
            const Type type = result->type().with_dtype(call.result_type.value_or(stored_type(result->dtype())));
            return variables_[result] = {name_for(*result, call.type), type};
          });
-         mil::Operation message = operation(call.type, results);
+         const std::vector<Variable> own = call.gives_sparse ? sparse_parts(op, results[0].type) : results;
+         mil::Operation message = operation(call.type, own);
          for (const auto& [parameter, items] : call.arguments) {
            for (const MilCall::Item& item : items) bind(message, parameter, item, call.binding);
          }
          restate_sizes(op, message);
          write_blocks(op, message);
          add(message);
+         if (call.gives_sparse)
+           add_step("constexpr_sparse_to_dense", {{"mask", own[0].name}, {"nonzero_data", own[1].name}}, results[0]);
        });
+  }
+
+  std::vector<Variable> sparse_parts(const Op& op, const Type& dense) {
+    return {{fresh_name("mask"), op.type("mask")}, {fresh_name("nonzero"), op.type().with_dtype(dense.dtype())}};
   }
 
   /// coremltools infers types afresh, and may lose a size that we know to be fixed. It then refuses to squeeze that

@@ -4,7 +4,9 @@
 #include "ops/algebra.h"
 #include "ops/coreml.h"
 #include "ops/indexing.h"
+#include "ops/layout.h"
 #include "ops/quantisation.h"
+#include "ops/shaping.h"
 #include "tensor/unpacked.h"
 
 namespace graphmill::from_coreml {
@@ -84,6 +86,21 @@ Exprs sparse_palettised(const Node& node) {
                    lut_to_dense({indices, node["lut"]}, {{"vector_axis", axis}}));
 }
 
+/// Where the values come from one of those two ops, the pair is one op of ours, and so stays compressed.
+Expr densified(const Node& node) {
+  const Expr values = node["nonzero_data"];
+  const Expr mask = unpacked(node, "mask", DType::UInt1);
+  const Op* reshape = values.made_by(ops::reshape);
+  const Op* picking = reshape ? reshape->operand(0)->producer() : values->producer();
+  const Op* dense = picking && picking->is(ops::gather_nd) ? picking->operand(0)->producer() : nullptr;
+  const Op* codes = dense && dense->def().decompresses ? dense->operand(0)->producer() : nullptr;
+  if (!codes || !codes->is(sparse_to_dense) || !mask->constant() || codes->constant("mask") != *mask->constant())
+    return sparse_to_dense(values, mask);
+  const Operands operands = joined(codes->operands(), sublist(dense->operands(), 1));
+  if (dense->is(lut_to_dense)) return node.builder().build(ops::coreml::sparse_lut_to_dense, operands);
+  return node.builder().build(ops::coreml::sparse_dequantize, operands, dense->attributes());
+}
+
 }  // namespace
 
 void add_compression_importers(ImporterTable& table) {
@@ -96,9 +113,7 @@ void add_compression_importers(ImporterTable& table) {
   table["constexpr_blockwise_shift_scale"] = [](const Node& node) { return blockwise(node, node["data"]); };
   table["constexpr_cast"] = [](const Node& node) { return node["source_val"]; };
   table["constexpr_lut_to_dense"] = palettised;
-  table["constexpr_sparse_to_dense"] = [](const Node& node) {
-    return sparse_to_dense(node["nonzero_data"], unpacked(node, "mask", DType::UInt1));
-  };
+  table["constexpr_sparse_to_dense"] = densified;
   table["constexpr_lut_to_sparse"] = sparse_palettised;
   table["constexpr_sparse_blockwise_shift_scale"] = [](const Node& node) {
     const Expr mask = node["data_mask"];

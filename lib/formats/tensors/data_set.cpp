@@ -4,8 +4,10 @@
 
 #include "formats/onnx/tensor_proto.h"
 #include "formats/tensors/npz.h"
+#include "formats/tensors/picture.h"
 #include "support/staged_output.h"
 #include "support/text.h"
+#include "support/wildcards.h"
 
 namespace graphmill {
 namespace {
@@ -47,7 +49,43 @@ void replace_numbered(const Path& folder, const std::vector<NamedTensor>& output
   }
 }
 
+bool is_numbered(const Path& folder) {
+  return exists(numbered(folder, "input", 0)) || exists(numbered(folder, "output", 0));
+}
+
+/// A folder of ONNX's test cases has other files too, so there only the numbered ones count.
+std::vector<Path> samples_under(const Path& folder) {
+  const Texts endings{".npz", ".npy", ".jpg", ".jpeg", ".png"};
+  std::vector<Path> paths = map(matching_paths("**/*", folder), [&](const Path& path) { return folder / path; });
+  const bool has_numbered = std::ranges::any_of(paths, is_numbered);
+  std::erase_if(paths, [&](const Path& path) {
+    return has_numbered ? !is_numbered(path) : !contains(endings, lower_case(path.extension().string()));
+  });
+  return paths;
+}
+
 }  // namespace
+
+std::vector<Path> sample_paths(const std::string& word) {
+  const bool is_pattern = word.find_first_of("*?[") != std::string::npos;
+  std::vector<Path> paths;
+  for (const Path& path : is_pattern ? matching_paths(word, ".") : std::vector<Path>{word})
+    paths =
+        joined(std::move(paths), is_directory(path) && !is_numbered(path) ? samples_under(path) : std::vector{path});
+  return paths;
+}
+
+std::vector<Path> need_sample_paths(const std::string& word) {
+  std::vector<Path> paths = sample_paths(word);
+  if (paths.empty()) fail_usage("{} has no .npz, .npy, JPEG, PNG or input_0.pb file", printable(word));
+  return paths;
+}
+
+std::vector<Path> sample_files(const std::string& word) {
+  std::vector<Path> files;
+  for (const Path& path : sample_paths(word)) files = joined(std::move(files), data_files(path));
+  return files;
+}
 
 std::vector<Path> data_files(const Path& path, std::initializer_list<std::string_view> kinds) {
   if (!is_directory(path)) return {path};
@@ -59,6 +97,7 @@ std::vector<Path> data_files(const Path& path, std::initializer_list<std::string
 }
 
 std::vector<std::string> input_names_in(const Path& path) {
+  if (is_picture(path)) return {};
   return map(read_data_set(path).inputs, std::mem_fn(&NamedTensor::name));
 }
 

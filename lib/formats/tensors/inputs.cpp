@@ -10,6 +10,8 @@ Tensor conformed(Tensor tensor, const Type& type) {
   if (!type.is_tensor()) return tensor;
   if (tensor.size() == 1 && tensor.rank() <= 1 && type.has_rank() && type.rank() <= 1)
     tensor = tensor.reshaped(Ints(type.rank(), 1));
+  if (type.has_rank() && tensor.rank() + 1 == type.rank() && tensor.rank() > 1 && type.dim(0) == 1)
+    tensor = tensor.reshaped(joined({1}, tensor.shape()));
   if (is_float(type.dtype())) return tensor.cast(type.dtype(), Overflow::Refuse);
   Tensor converted = tensor.cast(type.dtype());
   const bool is_kept = converted.dtype() == tensor.dtype() || converted.values<double>() == tensor.values<double>();
@@ -17,7 +19,8 @@ Tensor conformed(Tensor tensor, const Type& type) {
   return converted;
 }
 
-/// What the data set has for each input, or null.
+}  // namespace
+
 std::vector<const Tensor*> find_inputs(const Program& program, const std::vector<NamedTensor>& given) {
   const Values inputs = program.inputs();
   // Core ML renames what is not an identifier, but a name as it stands comes first.
@@ -34,8 +37,6 @@ std::vector<const Tensor*> find_inputs(const Program& program, const std::vector
     return skips_states && program.ports.state_read_by(input->name) ? nullptr : &next++->tensor;
   });
 }
-
-}  // namespace
 
 Tensors match_inputs(const Program& program, const std::vector<NamedTensor>& given) {
   const std::vector<const Tensor*> found = find_inputs(program, given);

@@ -90,11 +90,11 @@ std::string npy_bytes(const Tensor& tensor) {
 std::vector<NamedTensor> read_npz(const Path& path) {
   const auto file = InputFile::open(path);
   return at(path.string(), [&] {
-    require(file->text(0, magic.size()) != magic, "this is one bare array; save it by name with numpy.savez");
+    if (file->text(0, magic.size()) == magic) return std::vector<NamedTensor>{{"", read_npy(read_file(path))}};
     const std::string head = file->text(0, 4);
     require(!head.starts_with("\xFF\xD8\xFF") && head != "\x89PNG",
             "this is a picture, not an .npz; load it as the model expects, and save the array with numpy.savez");
-    require(head.starts_with("PK"), "this is not an .npz; save the arrays by name with numpy.savez");
+    require(head.starts_with("PK"), "this is not an .npz or an .npy; save the arrays by name with numpy.savez");
     std::vector<NamedTensor> tensors;
     UniqueNames names;
     for (const ZipEntry& entry : read_zip(file)) {

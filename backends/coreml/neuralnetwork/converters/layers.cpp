@@ -54,7 +54,7 @@ Blob convert_matmul(Layers& layers) {
 Blob convert_compressed(Layers& layers) {
   const Value& result = layers->result();
   layers.need_rank(1);
-  object_unless(is_weight(result), "a neural network compresses only weights");
+  object_unless(is_stored(result), "a neural network compresses only weights");
   if (const std::optional<Fields> whole = weights_of(result, std::nullopt))
     return layers.add("loadConstantND", {}, {{"shape", fixed(result.shape())}, {"data", *whole}});
   object_unless(layers->is(ops::dequantize) && weights_of(result, layers->axis()),
@@ -68,9 +68,7 @@ Blob convert_compressed(Layers& layers) {
   return layers.add("multiplyBroadcastable", {centred, along_axis("scale")});
 }
 
-Expr expand_weight(Rewriter& op) {
-  return is_weight(op->result()) ? op.constant(expanded_weight(op->result())) : Expr();
-}
+Expr expand_weight(Rewriter& op) { return is_stored(op->result()) ? op.constant(decompressed(op->result())) : Expr(); }
 
 Fields parameter_or(Layers& layers, std::string_view operand, float fallback, const Ints& shape) {
   return plain_weights(layers->has(operand) ? layers.need_constant(operand)
@@ -129,7 +127,9 @@ void add_layer_converters(LayerConverters& converters) {
   LoweringTable& lowerings = converters.lowerings;
   lowerings.add({ops::matmul}, lowering::matmul_of_matrices);
   lowerings.add({ops::layer_norm}, lowering::separate_affine);
-  lowerings.add({ops::dequantize, native::lut_to_dense, native::sparse_to_dense}, expand_weight);
+  lowerings.add({ops::dequantize, native::lut_to_dense, native::sparse_to_dense, native::sparse_dequantize,
+                 native::sparse_lut_to_dense},
+                expand_weight);
 }
 
 }  // namespace graphmill::to_coreml

@@ -63,7 +63,7 @@ Blob convert_convolution(Layers& layers) {
   object_unless(!is_transposed || is_cropped_evenly(*layers), "Core ML needs the same padding on both sides");
   const std::optional<Fields> weights = kernel_weights(*layers);
   const bool may_take_input = layers->rank() < 5 && !is_transposed && all_are(window.dilations, 1) &&
-                              !layers->has("bias") && !is_weight(*layers->operand("weight"));
+                              !layers->has("bias") && !is_stored(*layers->operand("weight"));
   object_unless(weights || may_take_input, "its layer needs a constant for its weight");
 
   const int64_t groups = layers->integer("groups");
@@ -162,8 +162,8 @@ Blob convert_resize(Layers& layers) {
 /// For a compression that the layer cannot hold.
 Exprs expand_kernel(Rewriter& op) {
   const Value& weight = *op->operand("weight");
-  if (!is_weight(weight) || kernel_weights(*op)) return {};
-  return op.rebuild({{"weight", expanded_weight(weight)}});
+  if (!is_stored(weight) || kernel_weights(*op)) return {};
+  return op.rebuild({{"weight", decompressed(weight)}});
 }
 
 /// `x` with `gaps[i] - 1` zeros between its elements along each spatial axis.
@@ -182,7 +182,7 @@ Expr spread(Expr x, const Ints& gaps) {
   return x;
 }
 
-bool has_computed_kernel(const Op& op) { return !is_weight(*op.operand("weight")) && op.rank() < 5; }
+bool has_computed_kernel(const Op& op) { return !is_stored(*op.operand("weight")) && op.rank() < 5; }
 
 /// A plain convolution is the only one that takes its weight as an input, and then it has no bias.
 Exprs as_plain_convolution(Rewriter& op) {

@@ -62,25 +62,40 @@ void convert_affine_weight(MilCall& call) {
   call.set("axis", parameter_axis(*call));
 }
 
-void convert_blockwise_weight(MilCall& call) {
+bool is_table(const Value& value) {
+  const auto reads_as_table = [&](const Op* op) {
+    return op->def().has_operand("lut") && op->operand("lut") == &value;
+  };
+  return std::ranges::any_of(value.users(), reads_as_table);
+}
+
+/// The scale and the offset, at the rank of the weight.
+void set_block_parameters(MilCall& call) {
   const DType dtype = call->dtype();
-  object_unless(is_byte(dtype) || dtype == DType::Int4 || dtype == DType::UInt4, "Core ML has no weights of {}", dtype);
+  object_unless(
+      is_byte(dtype) || dtype == DType::Int4 || dtype == DType::UInt4 || (is_float(dtype) && is_table(call->result())),
+      "Core ML has no weights of {}", dtype);
   call.need(Target::IOS18, "weights in blocks or in 4 bits");
-  call.type = "constexpr_blockwise_shift_scale";
   call.binding = MilCall::Binding::ByValue;
   const Constant scale = stored_floats(*call, "scale");
-  Ints blocks(call->rank(), 1);
-  blocks[parameter_axis(*call)] = scale.size();
+  const Ints shape = fixed(call->result().shape());
+  const int64_t axis = scale.size() == 1 ? 0 : normal_axis(call->integer("axis"), std::ssize(shape));
+  Ints blocks(shape.size(), 1);
+  blocks[axis] = scale.size();
   if (const int64_t block = call->integer("block_size"); block > 0 && scale.size() > 1) {
     blocks = scale.shape();
-    const int64_t length = call->shape()[call->axis()].value();
-    object_unless(length % block == 0 || length < block, "Core ML needs blocks that divide the axis");
+    object_unless(shape[axis] % block == 0 || shape[axis] < block, "Core ML needs blocks that divide the axis");
   }
-  call.set_constant("data", call->constant());
   call.set_constant("scale", scale.reshaped(blocks));
   if (!call->has("zero_point")) return;
   object_unless(call->constant("zero_point").size() == scale.size(), "Core ML needs a zero point for each scale");
   call.set_constant("offset", call->constant("zero_point").reshaped(blocks));
+}
+
+void convert_blockwise_weight(MilCall& call) {
+  call.type = "constexpr_blockwise_shift_scale";
+  call.set_constant("data", call->constant());
+  set_block_parameters(call);
 }
 
 void convert_quantised_activation(MilCall& call, DType quantised, DType input) {
@@ -96,7 +111,8 @@ void convert_quantised_activation(MilCall& call, DType quantised, DType input) {
 void convert_dequantize(MilCall& call) {
   call.need_rank(1);
   if (!call->is_constant("x")) return convert_quantised_activation(call, call->dtype(), call->dtype());
-  const bool is_affine = is_byte(call->dtype()) && call->integer("block_size") == 0;
+  const bool is_affine = is_byte(call->dtype()) && call->integer("block_size") == 0 && !is_table(call->result());
+  if (is_table(call->result())) call.need(Target::IOS18, "tables with scales");
   is_affine ? convert_affine_weight(call) : convert_blockwise_weight(call);
 }
 
@@ -119,15 +135,25 @@ void start_weight(MilCall& call) {
     call.set_constant("shape", Tensor::vector(fixed(call->result().shape())).cast(DType::UInt32));
 }
 
+/// One with scales is the result of an op of its own.
+void pass_table(MilCall& call) {
+  call.need(Target::IOS18, "such a palette");
+  call.need_weight("lut");
+  call->is_constant("lut") ? call.set_constant("lut", stored_floats(*call, "lut")) : call.pass("lut");
+}
+
 void convert_palette(MilCall& call) {
   start_weight(call);
+  if (call->type("lut").dim(-1) != 1) call.set("vector_axis", normal_axis(call->integer("vector_axis"), call->rank()));
+  if (call.is_from(Target::IOS18) || !call->is_constant("lut")) {
+    call.set_constant("indices", call->constant());
+    return pass_table(call);
+  }
   const Constant lut = stored_floats(*call, "lut");
   const int64_t entries = call->type("lut").dim(-2).value();
   if (lut.size() != entries || call->dtype() == DType::UInt3) call.need(Target::IOS18, "such a palette");
-  const bool is_new = call.is_from(Target::IOS18);
-  call.set_constant("indices", is_new ? call->constant() : packed(call->constant()));
-  call.set_constant("lut", is_new ? lut : lut.reshaped({entries}));
-  if (lut.shape().back() > 1) call.set("vector_axis", normal_axis(call->integer("vector_axis"), call->rank()));
+  call.set_constant("indices", packed(call->constant()));
+  call.set_constant("lut", lut.reshaped({entries}));
 }
 
 void convert_sparse(MilCall& call) {
@@ -137,6 +163,17 @@ void convert_sparse(MilCall& call) {
   call.set_constant("mask", call.is_from(Target::IOS18) ? call->constant("mask") : packed(call->constant("mask")));
 }
 
+void convert_pruned_form(MilCall& call) {
+  const bool has_table = call->is(ops::coreml::sparse_lut_to_dense);
+  call.need(Target::IOS18, "pruning with another compression");
+  call.type = has_table ? "constexpr_lut_to_sparse" : "constexpr_sparse_blockwise_shift_scale";
+  call.binding = MilCall::Binding::ByValue;
+  call.gives_sparse = true;
+  call.set_constant(has_table ? "indices_mask" : "data_mask", call->constant("mask"));
+  call.set_constant(has_table ? "indices_nonzero_data" : "nonzero_data", call->constant());
+  has_table ? pass_table(call) : set_block_parameters(call);
+}
+
 }  // namespace
 
 void add_compressed_converters(MilConverters& converters) {
@@ -144,6 +181,7 @@ void add_compressed_converters(MilConverters& converters) {
   converters.add({ops::dequantize}, convert_dequantize);
   converters.add({ops::coreml::lut_to_dense}, convert_palette);
   converters.add({ops::coreml::sparse_to_dense}, convert_sparse);
+  converters.add({ops::coreml::sparse_dequantize, ops::coreml::sparse_lut_to_dense}, convert_pruned_form);
 }
 
 }  // namespace graphmill::to_coreml

@@ -38,7 +38,7 @@ void convert_convolution(MilCall& call) {
 
 void convert_conv_transpose(MilCall& call) {
   object_unless(is_cropped_evenly(*call), "Core ML needs the same padding on both sides");
-  if (!is_weight(*call->operand("weight"))) call.need(Target::IOS17, "it with a computed weight");
+  if (!is_stored(*call->operand("weight"))) call.need(Target::IOS17, "it with a computed weight");
   convert_convolution(call);
   if (call->result().type().is_fixed()) call.set("output_shape", fixed(call->result().shape()));
 }
