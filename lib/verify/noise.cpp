@@ -44,12 +44,13 @@ Noise::Noise(const Tensor& actual, const Tensor& expected) {
   axes_ = map(shape, [&](int64_t length) { return Slices(expected.size() == 0 ? 0 : length); });
   if (expected.size() == 0) return;
   Ints row(shape.size() - 1);
-  int64_t offset = 0;
+  const float* next_got = got.data<float>().data();
+  const float* next_want = want.data<float>().data();
   do {
     Moments of_row;
     for (Moments& column : axes_.back()) {
-      const double x = want.data<float>()[offset];
-      const double error = got.data<float>()[offset++] - x;
+      const double x = *next_want++;
+      const double error = *next_got++ - x;
       if (!std::isfinite(error)) continue;
       const Moments one{1, x, x * x, error * error, x, x};
       column.include(one);

@@ -14,7 +14,7 @@ namespace {
 /// One for each group of a convolution.
 std::vector<Hessian> hessians_of(const Op& layer, int64_t inputs, const std::vector<Frame>& frames) {
   const int64_t groups = layer.is(ops::conv) ? layer.integer("groups") : 1;
-  std::vector<Hessian> hessians(groups, Hessian(inputs));
+  std::vector<Hessian> hessians(groups, Hessian(inputs, element_count(fixed(sublist(layer.operand(1)->shape(), 2)))));
   for (const Frame& frame : frames) {
     const Tensor x = frame[*layer.operand(0)].cast(DType::Float32);
     if (!layer.is(ops::conv)) {

@@ -26,20 +26,30 @@ void Hessian::add(const MatrixView& columns, int64_t count) {
   parallel_stretches(size_, add_strip, strip);
 }
 
-std::vector<float> Hessian::factor(const Ints& order) const {
-  double trace = 0;
-  for (const int64_t i : order) trace += lower_[i * size_ + i];
-  if (!std::isfinite(trace) || trace == 0) return {};
-  // Few samples show correlations that are not there, so the fewer they are, the more the diagonal counts.
-  const double shrinkage = 0.1 * static_cast<double>(size_) / static_cast<double>(count_);
-  const double damping = 0.01 * trace / static_cast<double>(size_);
+/// How two channels go together depends on the few samples, and making up for errors by that would harm other data.
+/// How a channel's neighbouring pixels do holds for any picture. So the fewer the samples, the more each channel's own
+/// block counts, and the mean of those blocks.
+void Hessian::regularise() {
+  const int64_t channels = size_ / taps_;
+  const double doubt = 0.15 * static_cast<double>(size_ * taps_) / static_cast<double>(count_);
+  for (int64_t row = 0; row < taps_; ++row) {
+    for (int64_t column = 0; column <= row; ++column) {
+      double sum = 0;
+      for (int64_t first = 0; first < size_; first += taps_) sum += at(first + row, first + column);
+      const double damping = (doubt / 3 + (row == column ? 0.01 : 0)) * sum / static_cast<double>(channels);
+      for (int64_t first = 0; first < size_; first += taps_) {
+        float& entry = at(first + row, first + column);
+        entry = static_cast<float>(entry * (1 + doubt) + damping);
+      }
+    }
+  }
+}
+
+std::vector<float> Hessian::factor(const Ints& order) {
+  if (!std::ranges::all_of(order, [&](int64_t i) { return std::isfinite(at(i, i)); })) return {};
   std::vector<float> matrix(size_ * size_);
   parallel_for(size_, [&](int64_t row) {
-    for (int64_t column = 0; column <= row; ++column)
-      matrix[row * size_ + column] =
-          lower_[std::max(order[row], order[column]) * size_ + std::min(order[row], order[column])];
-    float& diagonal = matrix[row * size_ + row];
-    diagonal = static_cast<float>(diagonal * (1 + shrinkage) + damping);
+    for (int64_t column = 0; column <= row; ++column) matrix[row * size_ + column] = at(order[row], order[column]);
   });
   if (!cholesky(matrix, size_)) return {};
   const std::vector<float> pivots = map(iota(0, size_), [&](int64_t i) { return matrix[i * size_ + i]; });
@@ -50,10 +60,10 @@ std::vector<float> Hessian::factor(const Ints& order) const {
 }
 
 void Hessian::round(const Tensor& filters, const std::function<float(int64_t, int64_t, float)>& round) && {
+  regularise();
   // Rounding goes from the last to the first, so the strongest inputs leave the most others to make up for them.
   Ints order = iota(0, size_);
-  std::ranges::stable_sort(order, std::less(),
-                           [&](int64_t i) { return std::isnan(lower_[i * size_ + i]) ? 0 : lower_[i * size_ + i]; });
+  std::ranges::stable_sort(order, std::less(), [&](int64_t i) { return std::isnan(at(i, i)) ? 0 : at(i, i); });
   std::vector<float> feedback = factor(order);
   lower_ = {};
   feedback.resize(size_ * size_);  // without a factor, each weight is rounded by itself
