@@ -170,7 +170,8 @@ Tensor convolve_transposed(const Tensor& x, const Tensor& weight, int64_t groups
 }
 
 Tensor window_max(const Tensor& x, const Sliding& sliding) {
-  return pool(x, sliding, true, [](auto best, auto value) { return std::isnan(value) ? value : std::max(best, value); });
+  return pool(x, sliding, true,
+              [](auto best, auto value) { return std::isnan(value) ? value : std::max(best, value); });
 }
 
 Tensor window_sum(const Tensor& x, const Sliding& sliding) { return pool(x, sliding, false, std::plus()); }

@@ -104,7 +104,8 @@ std::vector<Verification::Output> Judge::verdicts(const Evidence& evidence) cons
       const Gate& gate = gates_[g];
       if (!contains(gate.outputs, i)) continue;
       // No measure excuses a NaN, and only that of boxes another shape.
-      const bool is_broken = std::isinf(difference.largest_error) && !(difference.has_other_shape && gate.takes_any_count());
+      const bool is_broken =
+          std::isinf(difference.largest_error) && !(difference.has_other_shape && gate.takes_any_count());
       const double value = is_broken ? NAN : gate.value(evidence.readings[g], difference);
       result.gates.push_back({gate.measure, value, gate.limit, gate.passes(value)});
       if (is_broken) fault = difference.fault;

@@ -28,9 +28,10 @@ void keep_pinned_ops(const Program& program, const Settings& options, const Log&
   }
 }
 
-/// One line of counts, and a line for each op: only in a verbose log, unless the model was calibrated.
+/// One line of counts, and a line for each op: only in a verbose log, but for the first few of a calibrated model.
 void list_kept_ops(const std::vector<const Op*>& ops, const Reasons& kept, const Measurements& measured,
                    const Log& log) {
+  const int64_t shown = measured.empty() ? 0 : 8;
   std::map<std::string_view, int64_t> counts;
   int64_t total = 0;
   for (const Op* op : ops) {
@@ -41,7 +42,7 @@ void list_kept_ops(const std::vector<const Op*>& ops, const Reasons& kept, const
     const auto found = op->result_count() > 0 ? measured.find(&op->result()) : measured.end();
     const std::string seen =
         found == measured.end() ? "" : fmt::format("; it gives up to {:.3g}", found->second.largest);
-    log.write(measured.empty() ? Log::Level::Detail : Log::Level::Info,
+    log.write(total > shown ? Log::Level::Detail : Log::Level::Info,
               fmt::format("float32: {} of {}: {}{}", op->name(), op->place(), reason->second, seen));
   }
   if (total == 0) return;
