@@ -71,7 +71,7 @@ class Masks {
     axis_ = softmax->axis() - softmax->rank();
     block_ = softmax->parent();
     const Expr scores = with_finite_masks(softmax["x"], most_steps);
-    return scores ? softmax.rebuild({{"x", scores}}) : Exprs();
+    return scores && scores.shape() == softmax->shape() ? softmax.rebuild({{"x", scores}}) : Exprs();
   }
 
  private:
@@ -93,7 +93,9 @@ class Masks {
       if (op->is(ops::select) && number_in(*operands[2 - side]) <= mildest_mask &&
           operands[1 + side].shape() == scores.shape())
         return hidden(operands[0], side, rest(operands[1 + side]));
-      if (op->is(ops::add) && operands[side].shape() == scores.shape() && is_mask(operands[1 - side], operands[side]))
+      // A mask's length may have a name of its own, as `total` has beside `past + sequence`.
+      if (op->is(ops::add) && may_equal(operands[side].shape(), scores.shape()) &&
+          is_mask(operands[1 - side], operands[side]))
         return with_mask(rest(operands[side]), operands[1 - side]);
     }
     return {};

@@ -14,6 +14,17 @@ def test_fully_masked_rows_stay_uniform_whatever_the_scores(graphmill, onnx_mode
     assert_close(judge.predict(graphmill.convert(model, "out.mlpackage"), inputs), onnxruntime_outputs(model, inputs))
 
 
+def test_a_mask_whose_length_has_its_own_name_needs_no_float32(graphmill, onnx_model, judge, tmp_path):
+    model = onnx_model("""g (float[2,keys] x, int64[2,total] keep) => (float[2,n] y)
+        <float zero = {0}, float low = {-3.4e38}> {
+        visible = Cast<to=9>(keep)  mask = Where(visible, zero, low)  scores = Relu(x)
+        masked = Add(scores, mask)  y = Softmax(masked) }""")
+    log = graphmill("convert", model, "-o", "out.mlpackage", "--dim", "keys=1..8", "--dim", "total=1..8").stderr
+    assert "a mask" not in log
+    inputs = {"x": random_floats(2, 4), "keep": np.array([[0, 0, 0, 0], [1, 0, 1, 1]])}
+    assert_close(judge.predict(tmp_path / "out.mlpackage", inputs), onnxruntime_outputs(model, inputs), 2e-3)
+
+
 def test_calibration_keeps_just_the_layers_that_overflow(graphmill, onnx_model, judge, tmp_path):
     weights = {f"w{i}": random_floats(64, 64, seed=i) * gain for i, gain in enumerate([0.18] * 6 + [100, 100])}
     layers = "".join(f"p{i} = MatMul(h{i}, w{i})  h{i + 1} = Relu(p{i})\n" for i in range(8))
