@@ -24,6 +24,10 @@ bool differs(const std::vector<Verification::Output>& outputs) {
   return std::ranges::count(outputs, Verdict::Differs, &Verification::Output::verdict) > 0;
 }
 
+std::string source_error(const Trial& trial, const Error& error) {
+  return fmt::format("the source does not run on {}: {}", trial.description, error.what());
+}
+
 /// Weights are worth keeping in memory only for a second run.
 Preparation prepared_for(const Program& program, std::size_t runs) {
   return Preparation(program, runs > 1 ? Preparation::usual_room : 0);
@@ -57,50 +61,57 @@ DifferentialTest::DifferentialTest(Program source, const Settings& flags, Option
 
 bool DifferentialTest::Outcome::is_wrong() const { return !failure.empty() || differs(outputs); }
 
+/// The data's own outputs are the better reference, and spare a run of the source unless it draws random numbers.
 std::vector<Trial> DifferentialTest::trials_of(const std::vector<Sample>& samples) {
-  std::vector<Trial> trials = map(samples, [](const Sample& one) { return Trial{one.description, one.inputs}; });
-  const Preparation preparation = prepared_for(source_, samples.size());
+  const std::vector<Tensors> given = map(samples, [&](const Sample& one) {
+    return options_.is_edited ? Tensors() : expected_outputs(source_, one.data, !options_.is_cut);
+  });
+  const auto needs_source = [&](const Tensors& outputs) { return is_random_ || outputs.empty(); };
+  const Preparation preparation = prepared_for(source_, std::ranges::count_if(given, needs_source));
+  std::vector<Trial> trials(samples.size());
   Texts errors(samples.size());
   parallel_rounds(std::ssize(trials), options_.progress, "running the source", [&](int64_t i) {
+    Trial& trial = trials[i] = {samples[i].description, samples[i].inputs, given[i], !given[i].empty()};
+    if (!needs_source(given[i])) return;
     try {
-      trials[i].expected = Frame(source_, preparation, trials[i].inputs).finish();
+      const Tensors own = Frame(source_, preparation, trial.inputs).finish();
+      trial.is_given = trial.is_given && agree(own, given[i]);
+      if (!trial.is_given) trial.expected = own;
     } catch (const Error& error) {
-      errors[i] = fmt::format("the source does not run on {}: {}", trials[i].description, error.what());
+      errors[i] = source_error(trial, error);
     }
   });
-  for (std::size_t i = 0; i < trials.size(); ++i) prefer_expected_outputs(samples[i].data, trials[i], errors[i]);
+  for (std::size_t i = 0; i < trials.size(); ++i) {
+    if (trials[i].is_given) {
+      result_.reference = "the expected outputs";
+    } else if (!errors[i].empty()) {
+      throw Error(errors[i]);
+    } else if ((!given[i].empty() || !samples[i].data.outputs.empty()) && result_.notes.size() < 2) {
+      result_.notes.push_back(
+          fmt::format("the expected outputs of {} do not apply to this source", trials[i].description));
+    }
+  }
   return trials;
 }
 
-void DifferentialTest::prefer_expected_outputs(const DataSet& data, Trial& trial, const std::string& source_error) {
-  const Tensors given = options_.is_edited ? Tensors() : expected_outputs(source_, data, !options_.is_cut);
-  const auto note_once = [&](std::string note) {
-    if (result_.notes.size() < 2) result_.notes.push_back(std::move(note));
-  };
-  if (!source_error.empty()) {
-    if (given.empty()) throw Error(source_error);
-    note_once(source_error);
-  }
-  const auto agree = [&](const Tensor& a, const Tensor& b) {
-    // The activations of a quantised source are a step off here and there, from one runtime to the next.
-    const Tolerance tolerance = Rounding(source_).quantises_activations
-                                    ? result_.lossy_tolerance.value_or(result_.tolerance)
-                                    : result_.tolerance;
+bool DifferentialTest::agree(const Tensors& own, const Tensors& given) const {
+  // The activations of a quantised source are a step off here and there, from one runtime to the next.
+  const Tolerance tolerance =
+      Rounding(source_).quantises_activations ? result_.lossy_tolerance.value_or(result_.tolerance) : result_.tolerance;
+  return std::ranges::equal(own, given, [&](const Tensor& a, const Tensor& b) {
     return compare(a.size() == b.size() ? a.reshaped(b.shape()) : a, b, tolerance).fault.empty();
-  };
-  const bool source_strays =
-      !given.empty() && source_error.empty() && !std::ranges::equal(trial.expected, given, agree);
-  if (given.empty() || (source_strays && is_random_)) {
-    if (!data.outputs.empty() || source_strays)
-      note_once(fmt::format("the expected outputs of {} do not apply to this source", trial.description));
-    return;
+  });
+}
+
+std::string DifferentialTest::fault_of_source(const Trial& trial) const {
+  try {
+    if (!trial.is_given || agree(Frame(source_, prepared_for(source_, 1), trial.inputs).finish(), trial.expected))
+      return "";
+  } catch (const Error& error) {
+    return source_error(trial, error);
   }
-  if (source_strays) {
-    result_.cause = fmt::format("the source itself, as graphmill runs it, does not give the expected outputs of {}",
-                                trial.description);
-  }
-  result_.reference = "the expected outputs";
-  trial.expected = given;
+  return fmt::format("the source itself, as graphmill runs it, does not give the expected outputs of {}",
+                     trial.description);
 }
 
 DifferentialTest::Outcome DifferentialTest::run_trials(const Program& converted, std::span<const Trial> trials,
@@ -203,7 +214,7 @@ Verification DifferentialTest::check(Program converted, const Replay& replay) {
   const Outcome outcome = run_trials(converted, trials_);
   result_.failure = outcome.failure;
   result_.outputs = outcome.outputs;
-  if (!outcome.is_wrong()) result_.cause.clear();
+  if (outcome.is_wrong()) result_.cause = fault_of_source(*outcome.example);
   if (outcome.is_wrong() && result_.cause.empty()) blame(converted, outcome, replay);
   if (result_.lossy_tolerance && data.empty())
     result_.notes.emplace_back("made-up inputs say little about compression; give real ones with --data");

@@ -44,7 +44,9 @@ class DifferentialTest {
   };
 
   std::vector<Trial> trials_of(const std::vector<Sample>& samples);
-  void prefer_expected_outputs(const DataSet& data, Trial& trial, const std::string& source_error);
+  bool agree(const Tensors& own, const Tensors& given) const;
+  /// Nothing, unless the source does not give the outputs that the data holds.
+  std::string fault_of_source(const Trial& trial) const;
   /// The trace sees the run of the first trial.
   Outcome run_trials(const Program& converted, std::span<const Trial> trials, Trace* trace = nullptr) const;
   void blame(const Program& converted, const Outcome& outcome, const Replay& replay);
