@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "support/parallel.h"
+
 namespace graphmill {
 namespace {
 
@@ -15,9 +17,16 @@ Ints position_of(int64_t offset, const Ints& shape) {
 }
 
 double error_of(double actual, double expected) {
-  if (actual == expected || (std::isnan(actual) && std::isnan(expected))) return 0;
-  return std::isfinite(actual) && std::isfinite(expected) ? std::abs(actual - expected) : HUGE_VAL;
+  const double error = std::abs(actual - expected);
+  if (!std::isnan(error)) return error;
+  return actual == expected || (std::isnan(actual) && std::isnan(expected)) ? 0 : HUGE_VAL;
 }
+
+/// What one core has found in its part of two tensors.
+struct Stretch : Difference {
+  double worst_excess = 0;
+  int64_t worst = 0;
+};
 
 template <class T>
 Difference compare_as(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
@@ -29,34 +38,43 @@ Difference compare_as(const Tensor& actual, const Tensor& expected, const Tolera
   const Ints got_bits = are_wide ? actual.values<int64_t>() : Ints();
   const Ints want_bits = are_wide ? expected.values<int64_t>() : Ints();
 
-  Difference difference{.elements = expected.size()};
-  for (const double element : want) {
-    const double size = std::isfinite(element) ? std::abs(element) : 0;
-    difference.peak = std::max(difference.peak, size);
-    difference.squares += size * size;
-  }
+  constexpr int64_t stretch = 1 << 16;
+  std::vector<Stretch> stretches(expected.size() / stretch + 1);
+  const auto update_each = [&](const auto& update) {
+    const auto update_one = [&](int64_t first, int64_t count) {
+      Stretch part = stretches[first / stretch];  // a copy stays in registers
+      for (int64_t i = first; i < first + count; ++i) update(part, i);
+      stretches[first / stretch] = part;
+    };
+    parallel_stretches(expected.size(), update_one, stretch);
+  };
+  update_each([&](Stretch& part, int64_t i) {
+    const double size = std::isfinite(want[i]) ? std::abs(want[i]) : 0;
+    part.peak = std::max(part.peak, size);
+    part.squares += size * size;
+  });
+  const double peak = std::ranges::max(stretches, {}, &Stretch::peak).peak;
   const Tolerance allowed = is_float(expected.dtype()) ? tolerance : Tolerance();
-  const double slack = allowed.absolute + allowed.of_peak * difference.peak;
-
-  double worst_excess = 0;
-  int64_t worst = 0;
-  int64_t& outside = difference.outside;
-  for (int64_t i = 0; i < expected.size(); ++i) {
+  const double slack = allowed.absolute + allowed.of_peak * peak;
+  update_each([&](Stretch& part, int64_t i) {
     const double error = std::max(error_of(got[i], want[i]), are_wide && got_bits[i] != want_bits[i] ? 1.0 : 0.0);
-    if (error == 0) continue;
-    difference.largest_error = std::max(difference.largest_error, error);
-    difference.squared_error += error * error;
+    part.largest_error = std::max(part.largest_error, error);
+    part.squared_error += error * error;
+    if (error <= slack && !std::isinf(error)) return;
     const double excess = std::isinf(error) ? error : error - slack - allowed.relative * std::abs(want[i]);
-    outside += excess > 0 ? 1 : 0;
-    if (excess > worst_excess) std::tie(worst_excess, worst) = std::pair(excess, i);
-  }
-  if (outside > 0) {
+    part.outside += excess > 0 ? 1 : 0;
+    if (excess > part.worst_excess) std::tie(part.worst_excess, part.worst) = std::pair(excess, i);
+  });
+  Difference difference{.elements = expected.size()};
+  for (const Stretch& part : stretches) difference.include(part);
+  const int64_t worst = std::ranges::max(stretches, {}, &Stretch::worst_excess).worst;
+  if (difference.outside > 0) {
     const auto spelled = [&](const Ints& bits, double value) {
       return are_wide ? fmt::to_string(bits[worst]) : fmt::format("{:.7g}", value);
     };
-    difference.fault =
-        fmt::format("has {} at {}, not {} ({} of {} differ)", spelled(got_bits, got[worst]),
-                    position_of(worst, expected.shape()), spelled(want_bits, want[worst]), outside, expected.size());
+    difference.fault = fmt::format("has {} at {}, not {} ({} of {} differ)", spelled(got_bits, got[worst]),
+                                   position_of(worst, expected.shape()), spelled(want_bits, want[worst]),
+                                   difference.outside, expected.size());
   }
   return difference;
 }

@@ -6,9 +6,11 @@
 
 namespace graphmill {
 
+using ValueObserver = std::function<void(const Value&, const Tensor&)>;
+
 struct RunOptions {
   /// Sees each input and each result as it is made, in nested blocks too.
-  std::function<void(const Value&, const Tensor&)> observe;
+  ValueObserver observe;
   /// Sees each op with effects before it runs.
   std::function<void(const Op&, const Data& operands)> on_effect;
   /// Past these, the run stops with an error.

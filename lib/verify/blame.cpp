@@ -20,26 +20,17 @@ std::string quoted_pattern(const std::vector<Culprit>& layers) {
 
 }  // namespace
 
-std::size_t first_wrong(const Rounding& source, const std::vector<Snapshot>& snapshots,
-                        const std::function<bool(const Snapshot&, bool)>& is_wrong) {
-  const auto loses_digits = [&](std::size_t i) {
-    return snapshots[i].rounding != (i == 0 ? source : snapshots[i - 1].rounding);
-  };
-  std::size_t low = 0;  // all before it are right
-  std::size_t high = snapshots.size();
-  while (low < high) {
-    // The last pass that loses digits on purpose is the likeliest: try just before it, and then just after.
-    std::size_t probe = std::midpoint(low, high - 1);
-    for (std::size_t i = low; i <= high && i < snapshots.size(); ++i) {
-      if (loses_digits(i)) probe = i > low ? i - 1 : i;
-    }
-    if (is_wrong(snapshots[probe], probe == low)) {
-      high = probe;
-    } else {
-      low = probe + 1;
-    }
+std::size_t first_wrong(const std::vector<Snapshot>& snapshots, const std::function<bool(const Program&)>& is_wrong,
+                        const std::function<bool(const Program&, const Program&)>& goes_wrong) {
+  const auto goes_wrong_at = [&](std::size_t i) { return goes_wrong(snapshots[i - 1].program, snapshots[i].program); };
+  // The steps that lose digits on purpose are the likeliest.
+  for (std::size_t i = snapshots.size() - 1; i > 0; --i) {
+    if (snapshots[i].rounding != snapshots[i - 1].rounding && goes_wrong_at(i)) return i;
   }
-  return low;
+  const auto is_right = [&](const Snapshot& snapshot) { return !is_wrong(snapshot.program); };
+  const std::size_t first = std::partition_point(snapshots.begin(), snapshots.end() - 1, is_right) - snapshots.begin();
+  if (first > 0) goes_wrong_at(first);
+  return first;
 }
 
 std::string advice_for(const Rounding& right, const Rounding& wrong, const Verification& found, bool can_skip) {

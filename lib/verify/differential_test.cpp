@@ -24,10 +24,6 @@ bool differs(const std::vector<Verification::Output>& outputs) {
   return std::ranges::count(outputs, Verdict::Differs, &Verification::Output::verdict) > 0;
 }
 
-std::string source_error(const Trial& trial, const Error& error) {
-  return fmt::format("the source does not run on {}: {}", trial.description, error.what());
-}
-
 /// Weights are worth keeping in memory only for a second run.
 Preparation prepared_for(const Program& program, std::size_t runs) {
   return Preparation(program, runs > 1 ? Preparation::usual_room : 0);
@@ -78,7 +74,7 @@ std::vector<Trial> DifferentialTest::trials_of(const std::vector<Sample>& sample
       trial.is_given = trial.is_given && agree(own, given[i]);
       if (!trial.is_given) trial.expected = own;
     } catch (const Error& error) {
-      errors[i] = source_error(trial, error);
+      errors[i] = fmt::format("the source does not run on {}: {}", trial.description, error.what());
     }
   });
   for (std::size_t i = 0; i < trials.size(); ++i) {
@@ -103,25 +99,14 @@ bool DifferentialTest::agree(const Tensors& own, const Tensors& given) const {
   });
 }
 
-std::string DifferentialTest::fault_of_source(const Trial& trial) const {
-  try {
-    if (!trial.is_given || agree(Frame(source_, prepared_for(source_, 1), trial.inputs).finish(), trial.expected))
-      return "";
-  } catch (const Error& error) {
-    return source_error(trial, error);
-  }
-  return fmt::format("the source itself, as graphmill runs it, does not give the expected outputs of {}",
-                     trial.description);
-}
-
 DifferentialTest::Outcome DifferentialTest::run_trials(const Program& converted, std::span<const Trial> trials,
-                                                       Trace* trace) const {
+                                                       const ValueObserver& observe) const {
   const Preparation preparation = prepared_for(converted, trials.size());
   std::vector<Judge::Evidence> evidence(trials.size());
   Texts failures(trials.size());
   parallel_rounds(std::ssize(trials), options_.progress, "running the result", [&](int64_t i) {
     RunOptions options = run_limits();
-    if (trace && i == 0) options.observe = std::bind_front(&Trace::observe, trace);
+    if (i == 0) options.observe = observe;
     Tensors actual;
     try {
       const PortMapping mapping(source_, converted, options_.pairing);
@@ -139,56 +124,60 @@ DifferentialTest::Outcome DifferentialTest::run_trials(const Program& converted,
     if (!failures[i].empty()) return {.failure = failures[i], .example = &trials[i]};
     all.include(evidence[i]);
   }
-  Outcome outcome{.outputs = judge_->verdicts(all), .example = trials.data()};
+  Outcome outcome{.outputs = judge_->verdicts(all)};
   if (!outcome.is_wrong()) return outcome;
   const auto wrong = std::ranges::find_if(evidence, [&](const auto& one) { return differs(judge_->verdicts(one)); });
   if (wrong != evidence.end()) outcome.example = &trials[wrong - evidence.begin()];
   return outcome;
 }
 
-/// The program just after the pass at fault also has more of the source's values left to compare.
-void DifferentialTest::blame(const Program& converted, const Outcome& outcome, const Replay& replay) {
-  // The example goes first, to be traced. It is enough if it is wrong by itself.
-  std::vector<Trial> trials{*outcome.example};
+void DifferentialTest::blame(const Program& converted, const Trial* example, const Replay& replay) {
+  // The example goes first, to be traced. It is enough, except for a gate, which allows some samples to be wrong.
+  std::vector<Trial> trials;
+  if (example) trials.push_back(*example);
   for (const Trial& trial : trials_) {
-    if (judge_->is_statistical() && &trial != outcome.example) trials.push_back(trial);
+    if (&trial != example && (!example || !gates_.empty())) trials.push_back(trial);
   }
   std::vector<Snapshot> snapshots;
+  const auto take = [&](const PassRecord& record, const Program& program) {
+    if (record.changed) snapshots.push_back({record, clone(program)});
+  };
+  take({.changed = true}, source_);
   if (replay) {
     Program program = clone(source_);
-    replay(program, [&](const PassRecord& record, const Program& changed) {
-      if (record.changed) snapshots.push_back({record, clone(changed)});
-    });
+    replay(program, take);
   }
-  Outcome last_wrong = outcome;
-  std::optional<Trace> trace;
-  const std::size_t first = first_wrong(Rounding(source_), snapshots, [&](const Snapshot& snapshot, bool is_decisive) {
-    if (is_decisive) trace.emplace(source_, snapshot.program);
-    const Outcome interim = run_trials(snapshot.program, trials, is_decisive ? &*trace : nullptr);
-    interim.is_wrong() ? void(last_wrong = interim) : trace.reset();
-    return interim.is_wrong();
-  });
+  take({.changed = true}, converted);
 
-  const Snapshot* culprit = first < snapshots.size() ? &snapshots[first] : nullptr;
-  const Program& wrong = culprit ? culprit->program : converted;
-  if (culprit) result_.pass = culprit->record.pass;
-  if (replay && !culprit)
+  const std::size_t first = first_wrong(
+      snapshots, [&](const Program& program) { return run_trials(program, trials).is_wrong(); },
+      [&](const Program& before, const Program& after) { return trace_step(before, after, trials); });
+  if (first == 0) {
+    result_.cause = fmt::format("the source itself, as graphmill runs it, does not give the expected outputs of {}",
+                                trials[0].description);
+    return;
+  }
+  const Snapshot& wrong = snapshots[first];
+  result_.pass = wrong.record.pass;
+  if (replay && first + 1 == snapshots.size())
     result_.cause = "the results are right after every pass, so the fault is in writing the files or in reading them";
-  if (last_wrong.failure.empty()) locate(wrong, last_wrong, trials[0], std::move(trace));
-  result_.advice = advice_for(first == 0 ? Rounding(source_) : snapshots[first - 1].rounding, Rounding(wrong), result_,
-                              culprit && culprit->record.group.empty());
+  result_.advice = advice_for(snapshots[first - 1].rounding, wrong.rounding, result_, wrong.record.group.empty());
 }
 
-void DifferentialTest::locate(const Program& converted, const Outcome& outcome, const Trial& trial,
-                              std::optional<Trace> trace) {
-  if (!trace) run_trials(converted, {&trial, 1}, &trace.emplace(source_, converted));
+bool DifferentialTest::trace_step(const Program& before, const Program& after, std::span<const Trial> trials) {
+  Trace trace(before, after);
+  const Outcome outcome = run_trials(after, trials, std::bind_front(&Trace::observe, &trace));
+  if (!outcome.is_wrong()) return false;
+  const Values outputs = before.body().outputs();
   Values wrong;
-  for (std::size_t i = 0; Value* output : source_.body().outputs()) {
-    if (outcome.outputs[i++].verdict == Verdict::Differs) wrong.push_back(output);
+  for (std::size_t i = 0; i < std::min(outputs.size(), outcome.outputs.size()); ++i) {
+    if (outcome.outputs[i].verdict == Verdict::Differs) wrong.push_back(outputs[i]);
   }
-  trace->compare_with_source(trial.inputs, result_.lossy_tolerance.value_or(result_.tolerance));
-  result_.departure = trace->first_divergence(wrong);
-  result_.layers = trace->culprits();
+  if (run_trials(before, trials, trace.comparer(wrong, result_.lossy_tolerance.value_or(result_.tolerance))).is_wrong())
+    return false;
+  result_.departure = trace.first_divergence(wrong);
+  result_.layers = trace.culprits();
+  return true;
 }
 
 Verification DifferentialTest::check(Program converted, const Replay& replay) {
@@ -214,8 +203,7 @@ Verification DifferentialTest::check(Program converted, const Replay& replay) {
   const Outcome outcome = run_trials(converted, trials_);
   result_.failure = outcome.failure;
   result_.outputs = outcome.outputs;
-  if (outcome.is_wrong()) result_.cause = fault_of_source(*outcome.example);
-  if (outcome.is_wrong() && result_.cause.empty()) blame(converted, outcome, replay);
+  if (outcome.is_wrong()) blame(converted, outcome.example, replay);
   if (result_.lossy_tolerance && data.empty())
     result_.notes.emplace_back("made-up inputs say little about compression; give real ones with --data");
   return result_;

@@ -40,17 +40,16 @@ class DifferentialTest {
 
     std::string failure;
     std::vector<Verification::Output> outputs;
-    const Trial* example = nullptr;  // the first that is wrong by itself, or else the first
+    const Trial* example = nullptr;  // the first that is wrong by itself, if any is
   };
 
   std::vector<Trial> trials_of(const std::vector<Sample>& samples);
   bool agree(const Tensors& own, const Tensors& given) const;
-  /// Nothing, unless the source does not give the outputs that the data holds.
-  std::string fault_of_source(const Trial& trial) const;
-  /// The trace sees the run of the first trial.
-  Outcome run_trials(const Program& converted, std::span<const Trial> trials, Trace* trace = nullptr) const;
-  void blame(const Program& converted, const Outcome& outcome, const Replay& replay);
-  void locate(const Program& converted, const Outcome& outcome, const Trial& trial, std::optional<Trace> trace);
+  /// `observe` sees the run of the first trial.
+  Outcome run_trials(const Program& converted, std::span<const Trial> trials, const ValueObserver& observe = {}) const;
+  void blame(const Program& converted, const Trial* example, const Replay& replay);
+  /// Whether the results go wrong from one program to the next. If they do, it enters where.
+  bool trace_step(const Program& before, const Program& after, std::span<const Trial> trials);
 
   Program source_;
   const Settings* flags_;

@@ -29,17 +29,17 @@ std::unordered_map<std::string, const Value*> named_results(const Program& sourc
   return results;
 }
 
-const Value* compressed_weight_of(const Op& op) {
-  for (const Value* operand : op.operands()) {
-    if (operand && operand->producer() && is_stored(*operand)) return operand;
-  }
-  return nullptr;
+bool has_compressed_weight(const Op& op) {
+  return std::ranges::any_of(op.operands(), [](const Value* x) { return x && x->producer() && is_stored(*x); });
 }
 
-std::string name_of_layer(const Op& op) {
-  const Value* weight = compressed_weight_of(op);
-  const std::string stored_name = weight ? weight->producer()->operand(0)->weight_name : "";
-  return op.origin().name.empty() && !stored_name.empty() ? stored_name : op.label();
+std::unordered_set<const Value*> leading_to(const Values& outputs, const Program& program) {
+  std::unordered_set<const Value*> values(outputs.begin(), outputs.end());
+  for (const Op* op = program.body().last(); op; op = op->previous()) {
+    if (std::ranges::none_of(op->results(), [&](const Value* result) { return values.contains(result); })) continue;
+    for (const Value* operand : joined(op->operands(), captured_by(*op))) values.insert(operand);
+  }
+  return values;
 }
 
 }  // namespace
@@ -55,8 +55,10 @@ void Trace::observe(const Value& value, const Constant& content) {
     twins_.emplace(found->second, Twin{&value, content});
 }
 
-void Trace::compare_with_source(const Tensors& inputs, const Tolerance& tolerance) {
-  const auto compare_twin = [&](const Value& value, const Tensor& expected) {
+ValueObserver Trace::comparer(const Values& wrong, const Tolerance& tolerance) {
+  std::erase_if(twins_,
+                [suspects = leading_to(wrong, *source_)](const auto& twin) { return !suspects.contains(twin.first); });
+  return [this, tolerance](const Value& value, const Tensor& expected) {
     const auto twin = twins_.extract(&value);
     if (!twin) return;
     // Core ML's limit on ranks makes it merge axes.
@@ -68,7 +70,6 @@ void Trace::compare_with_source(const Tensors& inputs, const Tolerance& toleranc
     if (!difference.has_other_shape && difference.squares > 0)
       errors_[twin.mapped().value] = std::min(difference.squared_error / difference.squares, 1.0);
   };
-  run(*source_, inputs, {.observe = compare_twin});
 }
 
 std::vector<Culprit> Trace::culprits() const {
@@ -87,7 +88,7 @@ std::vector<Culprit> Trace::culprits() const {
       const Lineage& more = lineages[operand];
       before = {std::max(before.error, more.error), more.layer ? more.layer : before.layer};
     }
-    if (compressed_weight_of(op)) before.layer = &op;
+    if (has_compressed_weight(op)) before.layer = &op;
     for (const Value* result : op.results()) {
       const auto measured = errors_.find(result);
       lineages[result] = measured == errors_.end() ? before : Lineage{measured->second};
@@ -95,7 +96,7 @@ std::vector<Culprit> Trace::culprits() const {
         growths.emplace_back(measured->second - before.error, before.layer ? before.layer : &op);
     }
   }
-  const auto is_plain = [](const auto& growth) { return !compressed_weight_of(*growth.second); };
+  const auto is_plain = [](const auto& growth) { return !has_compressed_weight(*growth.second); };
   if (!std::ranges::all_of(growths, is_plain)) std::erase_if(growths, is_plain);
   std::ranges::stable_sort(growths, std::greater(), [](const auto& growth) { return growth.first; });
   double total = 0;
@@ -103,8 +104,7 @@ std::vector<Culprit> Trace::culprits() const {
   std::vector<Culprit> culprits;
   for (const auto& [growth, op] : sublist(growths, 0, most_listed)) {
     if (culprits.empty() || growth >= least_share * total)
-      culprits.push_back(
-          {name_of_layer(*op), op->origin().type.empty() ? op->name() : op->origin().type, growth / total});
+      culprits.push_back({op->label(), op->origin().type.empty() ? op->name() : op->origin().type, growth / total});
   }
   return culprits;
 }
@@ -131,7 +131,7 @@ std::optional<Divergence> first_divergence(const Execution& source, const Execut
                                            const Tolerance& tolerance) {
   Trace trace(source.program, converted.program);
   run(converted.program, converted.inputs, {.observe = std::bind_front(&Trace::observe, &trace)});
-  trace.compare_with_source(source.inputs, tolerance);
+  run(source.program, source.inputs, {.observe = trace.comparer(wrong, tolerance)});
   return trace.first_divergence(wrong);
 }
 

@@ -31,14 +31,15 @@ struct Culprit {
 };
 
 /// Compares the inner values of a converted program with those of its source, as far as they have kept their names.
+/// The source may itself be a step on the way.
 class Trace {
  public:
   Trace(const Program& source, const Program& converted);
 
   /// Is shown each value of one run of the converted program.
   void observe(const Value& value, const Constant& content);
-  /// Then runs the source on the same sample.
-  void compare_with_source(const Tensors& inputs, const Tolerance& tolerance);
+  /// Is then shown those of the source on the same sample, and compares the ones that lead to its `wrong` outputs.
+  ValueObserver comparer(const Values& wrong, const Tolerance& tolerance);
 
   /// The first value that diverges among those that lead to the source's `wrong` outputs without agreeing again on the
   /// way, as a mask does that softmax makes harmless.

@@ -26,8 +26,6 @@ class Judge {
 
   /// Enters its limits.
   void describe(Verification& result) const;
-  /// Whether a verdict rests on all the trials together, so that one alone says little.
-  bool is_statistical() const { return loss_ == Loss::Compression || !gates_.empty(); }
 
  private:
   /// What may excuse an error beyond the tolerance.

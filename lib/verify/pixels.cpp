@@ -53,8 +53,7 @@ void check_pixels(const Tensor& pixels) {
   if (found.min > -0.5 && found.max < 255.5 && !found.has_nan && has_levels) return;
   fail_usage(
       "under the image flags, this data stands for pixels from {:.4g} to {:.4g}, but pixels are whole numbers from 0 "
-      "to "
-      "255; give --image-scale, --image-mean and --image-std the numbers that the data was normalised with",
+      "to 255; give --image-scale, --image-mean and --image-std the numbers that the data was normalised with",
       found.min, found.max);
 }
 
@@ -67,7 +66,8 @@ Tensor normalised_picture(const Tensor& picture, const Image& image, const Shape
   Builder builder(steps);
   Expr x =
       cast_to(builder.use(&steps.add_input("picture", {centre.dtype(), to_shape(centre.shape())})), DType::Float32);
-  x = ops::resize({x, {}, Ints{height, width}}, {{"axes", Ints{2, 3}}, {"mode", "linear"}, {"antialias", true}});
+  x = ops::resize({x, {}, Ints{height, width}},
+                  {{"axes", Ints{2, 3}}, {"mode", "linear"}, {"antialias", true}, {"exclude_outside", true}});
   if (image.colours == "BGR") x = reversed(x, 1);
   if (image.colours == "grey") x = reduced(ops::reduce_sum, x * per_channel(builder, {0.299, 0.587, 0.114}), {1});
   const Ints channels = iota(0, image.channels());

@@ -306,17 +306,23 @@ def growth(bench: Bench, kinds: Sequence[str]) -> Iterator[Row]:
             yield kind, work, str(sizes[kind]), *map(str, bench.compare(*(work_on(model, work) for model in models)))
 
 
-def verified(model: Path, *flags: str) -> Command:
-    return convert(model, "program", "--target", "iOS18", "--verify", "--data", str(model.parent), *flags)
+def verified(model: Path, data: Path, *flags: str) -> Command:
+    return convert(model, "program", "--target", "iOS18", "--verify", "--data", str(data), *flags)
 
 
 def verification(bench: Bench, names: Sequence[str]) -> Iterator[Row]:
-    """Two bits ruin each of these models, and eight do not."""
-    yield "model", "convert --verify", "onnxruntime, each sample twice", "palette8, passing", "palette2, failing"
+    """Four bits ruin each of these models, and eight do not."""
+    yield "model", "convert --verify", "on inputs alone", "onnxruntime, twice", "int8, passing", "int4, failing"
     for name in names or ("resnet18", "whisper_encoder"):
-        model = bench.trained(name)
-        compressed = (verified(model, "--compress", f"palette{bits}") for bits in (8, 2))
-        yield name, *map(str, bench.compare(verified(model), [sys.executable, "-c", RUN_TWICE, model], *compressed))
+        model, inputs = bench.trained(name), bench.home / "inputs" / name
+        for data in model.parent.glob("test_data_set_*"):
+            shutil.copytree(data, inputs / data.name, ignore=shutil.ignore_patterns("output_*"), dirs_exist_ok=True)
+        costs = bench.compare(
+            *(verified(model, data) for data in (model.parent, inputs)),
+            [sys.executable, "-c", RUN_TWICE, model],
+            *(verified(model, model.parent, "--compress", method) for method in ("int8", "int4")),
+        )
+        yield name, *map(str, costs)
 
 
 def budgets(bench: Bench, names: Sequence[str]) -> Iterator[Row]:

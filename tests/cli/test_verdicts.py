@@ -151,7 +151,7 @@ def test_a_wrong_gate_is_explained(graphmill, onnx_model, gate, message):
 def test_a_manifest_sets_gates(graphmill, onnx_model, tmp_path):
     onnx_model("g (float[20,8] x) => (float[20,8] y) { y = Tanh(x) }")
     for limit, status in ((40, 0), (140, 3)):
-        job = {"model": "model.onnx", "output": "out.mlpackage", "verify": True, "gate": [f"y:psnr={limit}"]}
+        job = {"model": "model.onnx", "verify": True, "gate": [f"y:psnr={limit}"]}
         (tmp_path / "manifest.json").write_text(json.dumps({"jobs": [job]}))
         graphmill("batch", "manifest.json", status=status)
 
@@ -164,9 +164,22 @@ def test_a_failure_names_the_layer_and_a_way_out_that_works(graphmill, onnx_mode
     words = "convert", onnx_model(f"g (float[8,64] x) => (float[8,64] y) {{ {body} }}", **weights), "--verify"
     graphmill(*words, "--compress", "int8", "--report", "report.json", status=3)
     found = json.loads((tmp_path / "report.json").read_text())["verification"]
-    assert [layer["name"] for layer in found["layers"]] == ["w2"]
-    assert found["advice"].endswith("--pass-option linear_quantize_weights.exclude='w2'")
-    graphmill(*words, "--compress", "int8", "--pass-option", "linear_quantize_weights.exclude=w2")
+    assert [layer["name"] for layer in found["layers"]] == ["c"]
+    assert found["advice"].endswith("--pass-option linear_quantize_weights.exclude='c'")
+    graphmill(*words, "--compress", "int8", "--pass-option", "linear_quantize_weights.exclude=c")
+
+
+def test_a_failure_blames_only_layers_that_lead_to_it(graphmill, onnx_model, tmp_path):
+    """Both layers are ruined, and the second worse, but a gate lets its output pass."""
+    weights = {name: random_floats(64, 64, seed=seed) for seed, name in enumerate(("w1", "w2"))}
+    weights["w2"] **= 5
+    model = onnx_model(
+        "g (float[8,64] x) => (float[8,64] y, float[8,64] z) { y = MatMul(x, w1) z = MatMul(x, w2) }", **weights
+    )
+    flags = "--compress", "palette1", "--verify", "--gate", "z:cosine=0", "--report", "report.json"
+    graphmill("convert", model, *flags, status=3)
+    found = json.loads((tmp_path / "report.json").read_text())["verification"]
+    assert [layer["name"] for layer in found["layers"]] == ["y"]
 
 
 def test_the_largest_size_is_tried_where_that_is_affordable(graphmill, tmp_path):
