@@ -61,7 +61,7 @@ Tensor channel_scales(const Weight& weight) {
   others.erase(others.begin() + weight.output_axis);
   const Tensor values = weight.values.load().cast(DType::Float32);
   const Tensor sums = compute(ops::reduce_sum, {compute(ops::mul, {Constant(values), Constant(values)})[0], others})[0];
-  const auto count = static_cast<float>(values.size() / sums.size());
+  const auto count = static_cast<float>(values.size()) / static_cast<float>(sums.size());
   return Tensor::vector(map(sums.data<float>(), [&](float sum) { return std::max(std::sqrt(sum / count), 0x1p-20F); }));
 }
 

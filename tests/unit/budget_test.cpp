@@ -28,7 +28,7 @@ double least_loss_within(const Lists& lists, int64_t bytes) {
 }
 
 TEST_CASE("a choice fits its budget, and no choice that is one step smaller beats it") {
-  std::mt19937 generator(1);
+  std::mt19937 generator(1);  // NOLINT(bugprone-random-generator-seed)
   constexpr int64_t largest_step = 20;
   for (int64_t budget = 120; budget < 400; budget += 20) {
     Lists lists(5);

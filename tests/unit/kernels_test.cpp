@@ -13,7 +13,7 @@ std::vector<float> whole_numbers(int64_t count, std::mt19937& generator) {
 }
 
 TEST_CASE("a product is right at the edges of its bands and tiles") {
-  std::mt19937 generator(1);
+  std::mt19937 generator(1);  // NOLINT(bugprone-random-generator-seed)
   for (const Product& product : {Product{1, 1, 1}, Product{5, 9, 0}, Product{7, 113, 3, true}, Product{13, 17, 257},
                                  Product{200, 7, 400, true}, Product{1, 230, 30}}) {
     const auto [rows, columns, depth, accumulates] = product;
@@ -51,7 +51,8 @@ TEST_CASE("the vector softmax keeps masks and NaNs") {
   CHECK(softmax({1000, -INFINITY, 1000, -3e38F}) == std::vector<float>{0.5, 0, 0.5, 0});
   CHECK(std::isnan(softmax({1, 2, 3, 4, 5, 6, 7, 8, NAN})[0]));
   CHECK(std::isnan(softmax({-INFINITY, -INFINITY})[0]));
-  const std::vector<float> halving = softmax(map(iota(0, 21), [](int64_t i) { return -std::log(float(1 << i)); }));
+  const std::vector<float> halving =
+      softmax(map(iota(0, 21), [](int64_t i) { return -std::log(static_cast<float>(1 << i)); }));
   for (int i = 0; i < 21; ++i) CHECK(std::abs(std::ldexp(halving[i], i + 1) - 1) < 3e-6);
 }
 

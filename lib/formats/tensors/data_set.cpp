@@ -55,7 +55,7 @@ bool is_numbered(const Path& folder) {
 
 /// A folder of ONNX's test cases has other files too, so there only the numbered ones count.
 std::vector<Path> samples_under(const Path& folder) {
-  const Texts endings{".npz", ".npy", ".jpg", ".jpeg", ".png"};
+  const std::vector<std::string> endings{".npz", ".npy", ".jpg", ".jpeg", ".png"};
   std::vector<Path> paths = map(matching_paths("**/*", folder), [&](const Path& path) { return folder / path; });
   const bool has_numbered = std::ranges::any_of(paths, is_numbered);
   std::erase_if(paths, [&](const Path& path) {
