@@ -48,6 +48,17 @@ def test_refusal_names_the_opset_that_would_do(graphmill, onnx_model):
     assert "--opset 21" in graphmill("convert", model, "-o", "out.onnx", "--opset", 17, status=1).stderr
 
 
+@pytest.mark.parametrize(
+    ("dtype", "x", "expected"), [("float", [0.5, -0.5, 2], [0, 0, 1]), ("int64", [256, 0, 3], [0, 0, 1])]
+)
+def test_onnxruntime_cannot_skip_a_cast_before_one_to_bool(graphmill, onnx_model, dtype, x, expected):
+    model = onnx_model(f"g ({dtype}[3] x) => (bool[3] y) {{ a = Cast<to=3>(x) b = Cast<to=6>(a) y = Cast<to=9>(b) }}")
+    written = graphmill.convert(model, "out.onnx")
+    checked(written)
+    inputs = {"x": np.array(x, np.float32 if dtype == "float" else np.int64)}
+    np.testing.assert_array_equal(onnxruntime_outputs(written, inputs)["y"], expected)
+
+
 def test_narrow_integers_wrap_in_a_wider_type(graphmill, onnx_model):
     model = onnx_model("g (int8[3] x) => (int8[3] y) { y = Mul(x, x) }")
     written = graphmill.convert(model, "out.onnx", "--opset", 13)

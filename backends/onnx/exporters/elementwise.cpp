@@ -25,6 +25,13 @@ NodeSpec floor_div(const Op& op, int64_t /*opset*/) {
 
 NodeSpec cast(const Op& op, int64_t /*opset*/) {
   const DType to = op.result().dtype();
+  // onnxruntime merges this cast with the one before, even if that one truncates or wraps.
+  const Op* before = op.operand(0)->producer();
+  if (to == DType::Bool && before && before->is(ops::cast) && is_integer(op.dtype()) &&
+      !holds_all_of(op.dtype(), before->dtype())) {
+    const Inputs sides{Input(op.operand(0)).as(DType::Int64), Tensor(DType::Int64, {})};
+    return {"Not", {NodeSpec{.type = "Equal", .inputs = sides, .dtype = DType::Bool}}};
+  }
   NodeSpec node{"Cast", inputs_of(op), {{"to", element_type(to)}}};
   if (to == DType::Float8E8M0) node.with("round_mode", "nearest", "up");
   if (is_float(to) && bit_width(to) == 8) return node.with("saturate", op.flag("saturate"), true);
