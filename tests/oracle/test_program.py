@@ -334,3 +334,20 @@ def test_slices_that_share_an_end_load_in_coremltools(graphmill, judge, onnx_mod
     inputs = {"x": random_floats(2, 9)}
     package = graphmill.convert(model, "out.mlpackage", "--precision", "float32")
     assert_close(judge.predict(package, inputs), onnxruntime_outputs(model, inputs))
+
+
+def test_scales_along_an_axis_whose_size_coremltools_loses(graphmill, onnx_model, judge):
+    model = onnx_model(
+        """g (float[2,n] x) => (float[2,m] y)
+        <float zero = {0}, int64[1] start = {0}, int64[1] end = {-9223372036854775807}, int64[1] axis = {1},
+         int64[1] step = {-2}> {
+        sum = ReduceSum<keepdims=0>(x)  positive = Greater(sum, zero)
+        r = If(positive) <then_branch = a () => (float[2,?] p) { p = Slice(x, start, end, axis, step) },
+                          else_branch = b () => (float[2,?] n) { n = Neg(x) }>
+        q = QuantizeLinear<axis=0>(r, scale, point)  y = DequantizeLinear<axis=0>(q, scale, point) }""",
+        scale=np.float32([0.1, 0.02]),
+        point=np.uint8([100, 128]),
+    )
+    inputs = {"x": random_floats(2, 5)}
+    package = graphmill.convert(model, "out.mlpackage", "--precision", "float32")
+    assert_close(judge.predict(package, inputs), onnxruntime_outputs(model, inputs))

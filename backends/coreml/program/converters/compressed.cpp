@@ -101,8 +101,9 @@ void convert_blockwise_weight(MilCall& call) {
 void convert_quantised_activation(MilCall& call, DType quantised, DType input) {
   call.need(Target::IOS17);
   check_type(call->type());
-  object_unless(call->constant("scale").size() == 1 || call->shape()[call->axis()].is_constant(),
-                "Core ML needs a fixed size for an axis with scales");
+  // The other sizes count too, since coremltools may lose a fixed one among flexible ones.
+  object_unless(call->constant("scale").size() == 1 || call->type().is_fixed(),
+                "Core ML needs fixed sizes for scales along an axis");
   call.arguments.push_back({"input", {MilCall::Read{call->operand("x"), input}}});
   set_affine_parameters(call, quantised);
   if (call->constant("scale").size() > 1) call.set("axis", call->axis());
