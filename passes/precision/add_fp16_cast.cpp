@@ -67,6 +67,7 @@ bool narrow(Program& program, const Settings& options, const Context& context) {
   std::erase_if(facts.measured, [](const auto& entry) { return entry.first->dtype() != DType::Float32; });
   keep_hazardous_ops(program, facts, fills, context.flags.flag("scan-weights"), kept);
   keep_spectra(program, facts, kept);
+  keep_angles(program, kept);
   keep_exact_arithmetic(program, facts, kept);
   keep_quantised_pairs(program, kept);
   const bool changed = retype(program, DType::Float32, DType::Float16, kept, context);

@@ -402,6 +402,24 @@ void keep_spectra(const Program& program, const Facts& facts, Reasons& kept) {
   }
 }
 
+void keep_angles(const Program& program, Reasons& kept) {
+  std::vector<const Op*> pending;
+  program.body().walk([&](const Op& op) {
+    const Op* ratio = op.is(ops::atan) ? op.operand(0)->producer() : nullptr;
+    if (ratio && ratio->is(ops::real_div) && !is_linear(*ratio)) pending.push_back(ratio);
+  });
+  HashSet<const Op*> visited;
+  while (!pending.empty()) {
+    const Op* op = pending.back();
+    pending.pop_back();
+    kept.try_emplace(op, "leads to an angle");
+    for (const Value* operand : float_operands(*op)) {
+      const Op* source = is_stored(*operand) ? nullptr : operand->producer();
+      if (source && is_linear(*source) && visited.insert(source).second) pending.push_back(source);
+    }
+  }
+}
+
 void keep_hazardous_ops(const Program& program, const Facts& facts, const Fills& fills, bool scans_weights,
                         Reasons& kept) {
   Estimator estimator(program, facts, fills, scans_weights, kept);

@@ -16,4 +16,7 @@ void keep_hazardous_ops(const Program& program, const Facts& facts, const Fills&
 /// are as large as the input makes them, which nothing has normalised yet.
 void keep_spectra(const Program& program, const Facts& facts, Reasons& kept);
 
+/// Keeps `atan(y / x)` and the linear ops before it. The Fourier sums of silence round to 0 in float16, and give NaN.
+void keep_angles(const Program& program, Reasons& kept);
+
 }  // namespace graphmill::precision

@@ -25,6 +25,17 @@ def test_a_mask_whose_length_has_its_own_name_needs_no_float32(graphmill, onnx_m
     assert_close(judge.predict(tmp_path / "out.mlpackage", inputs), onnxruntime_outputs(model, inputs), 2e-3)
 
 
+def test_the_angle_of_sums_that_cancel_is_a_number(graphmill, onnx_model, judge):
+    """In float16 all three samples are 1, and both of their differences 0."""
+    model = onnx_model(
+        "g (float[1,3] x) => (float[1,1] y) { a = MatMul(x, u) b = MatMul(x, v) r = Div(a, b) y = Atan(r) }",
+        u=np.float32([[-1], [1], [0]]),
+        v=np.float32([[-1], [0], [1]]),
+    )
+    inputs = {"x": np.float32([[1, 1 + 2**-13, 1 + 2**-12]])}
+    assert_close(judge.predict(graphmill.convert(model, "out.mlpackage"), inputs), {"y": np.arctan([[0.5]])}, 2e-3)
+
+
 def test_calibration_keeps_just_the_layers_that_overflow(graphmill, onnx_model, judge, tmp_path):
     weights = {f"w{i}": random_floats(64, 64, seed=i) * gain for i, gain in enumerate([0.18] * 6 + [100, 100])}
     layers = "".join(f"p{i} = MatMul(h{i}, w{i})  h{i + 1} = Relu(p{i})\n" for i in range(8))
