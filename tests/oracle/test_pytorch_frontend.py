@@ -351,3 +351,15 @@ def test_a_module_path_names_its_ops(graphmill, save):
     )
     gelus = [line for line in (graphmill.folder / "out.mil").read_text().splitlines() if "= gelu(" in line]
     assert ["fp32" in line for line in gelus] == [False, True]
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+def test_a_range_of_integers_between_fractions(graphmill, save, dtype):
+    net = Function(lambda x: (-x, torch.arange(-0.9, 2.1, 2.0, dtype=dtype), torch.arange(0.7, 9, 1.5, dtype=dtype)))
+    check(graphmill, save(net, "traced", X), net, X, "--input", "x=4,6")
+
+
+def test_an_integer_zero_to_a_negative_power(graphmill, save):
+    net, x = Function(lambda x: x[0] ** x[1]), torch.tensor([[0, 0, 0, -1, 3], [-2, 0, 2, -3, 2]], dtype=torch.int32)
+    written = graphmill.convert(save(net, "exported", x), "out.onnx")
+    compare(list(onnxruntime_outputs(written, {"x": x.numpy()}).values()), arrays(net(x)), 0)

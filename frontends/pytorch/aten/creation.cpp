@@ -38,13 +38,18 @@ Expr arange(Node& node) {
   Builder& builder = node.builder();
   const bool is_whole = !is_float(node.common_type({"start", "end", "step"}));
   const DType dtype = node.dtype(is_whole ? Int64 : Float32);
-  const DType exact = is_whole || !is_float(dtype) ? Int64 : Float64;
+  const DType exact = is_whole || dtype == Int64 ? Int64 : Float64;
   const auto bound = [&](Node::Name name, double fallback) {
     return node.has(name) ? scalar_as(node.tensor(name), exact) : builder.scalar(fallback, exact);
   };
   const Expr start = bound("start", 0);
   const Expr end = bound("end", 0);
   const Expr step = bound("step", 1);
+  // The narrower integers take their length from the real bounds, and their values from the truncated ones.
+  if (exact == Float64 && !is_float(dtype)) {
+    const Expr positions = positions_below(cast_to(ceil((end - start) / step), Int64));
+    return cast_to(cast_to(start, Int64) + cast_to(step, Int64) * positions, dtype);
+  }
   // Whole bounds give a length that follows from the sizes.
   const bool counts = exact == Float64 && !end->constant() && node["end"].number_type() == Int64 &&
                       start->scalar() == std::floor(start->scalar().value_or(NAN)) &&

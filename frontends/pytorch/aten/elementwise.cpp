@@ -87,7 +87,11 @@ Expr divide(Node& node) {
 }
 
 Expr power(const Expr& x, const Expr& y) {
-  return x.dtype() == Bool ? x | ~y : y->scalar() == 1 && y.rank() == 0 ? x : pow(x, y);
+  if (x.dtype() == Bool) return x | ~y;
+  if (y->scalar() == 1 && y.rank() == 0) return x;
+  if (is_float(x.dtype()) || y->scalar().value_or(-1) >= 0 || x->scalar().value_or(0) != 0) return pow(x, y);
+  // PyTorch's integer 0 to a negative power is 0, as 2's is. Other runtimes leave it undefined.
+  return pow(select(equal(x, 0) & (y < 0), 2, x), y);
 }
 
 Expr clamp(Node& node) {
