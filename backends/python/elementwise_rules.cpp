@@ -102,7 +102,6 @@ Rules elementwise_rules() {
       {&ops::celu, [](RuleContext& op) { return op->real("alpha") > 0 ? op("F.celu({x}, {alpha})") : ""; }},
       {&ops::hard_swish, "F.hardswish({x})"},
       {&ops::softmax, "F.softmax({x}, {dim}={axis})"},
-      {&ops::log_softmax, "F.log_softmax({x}, {dim}={axis})"},
 
       {&ops::quantize, quantize},
       {&ops::dequantize, [](RuleContext& op) { return quantisation(op, "dequantize", op->result().dtype()); }},

@@ -170,6 +170,7 @@ Rules rules() {
 
       {&ops::reduce_max, [](RuleContext& op) { return reduction(op, "amax"); }},
       {&ops::reduce_min, [](RuleContext& op) { return reduction(op, "amin"); }},
+      {&ops::log_softmax, "F.log_softmax({x}, {dim}={axis})"},  // not shared, since Paddle's stops at -64
       {&ops::reduce_log_sum_exp, [](RuleContext& op) { return op->has("axes") ? reduction(op, "logsumexp") : ""; }},
       {&ops::einsum, "torch.einsum({equation}, {*values})"},
       {&ops::scaled_dot_product_attention, attention},

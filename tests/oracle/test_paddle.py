@@ -51,6 +51,11 @@ class TestPaddle(CodePackageTests):
 
         return check
 
+    def test_log_softmax_goes_below_the_floor_of_paddles_own(self, inference, onnx_model):
+        inference(
+            onnx_model("g (float[1,3] x) => (float[1,3] y) { y = LogSoftmax(x) }"), {"x": np.float32([[0, -70, -200]])}
+        )
+
     def test_paddle_inference_runs_any_batch(self, inference):
         inference(EXAMPLES / "digits.onnx", *({"image": random_floats(batch, 1, 8, 8)} for batch in (1, 5)))
 
