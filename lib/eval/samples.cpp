@@ -183,17 +183,21 @@ std::vector<Sizes> sample_sizes(const Program& program, const std::vector<Symbol
   return found;
 }
 
+std::vector<Symbol> untried_at_largest(std::vector<Symbol> symbols, const std::vector<Sizes>& tried) {
+  std::erase_if(symbols, [&](const Symbol& symbol) {
+    const auto reaches = [&](const Sizes& sizes) { return sizes.at(symbol.name) == symbol.max; };
+    return !symbol.is_bounded() || std::ranges::any_of(tried, reaches);
+  });
+  return symbols;
+}
+
 std::vector<Sizes> largest_sizes(const Program& program, const std::vector<Symbol>& symbols,
                                  const std::vector<Sizes>& tried) {
   constexpr Work affordable{2e11, 1 << 26};
   constexpr int64_t most_attempts = 8;
   std::vector<Sizes> all = tried;
-  const auto is_open = [&](const Symbol& symbol) {
-    const auto reaches = [&](const Sizes& sizes) { return sizes.at(symbol.name) == symbol.max; };
-    return symbol.is_bounded() && std::ranges::none_of(all, reaches);
-  };
-  const auto attempt = [&](std::vector<Symbol> raised) {
-    std::erase_if(raised, std::not_fn(is_open));
+  const auto attempt = [&](const std::vector<Symbol>& some) {
+    const std::vector<Symbol> raised = untried_at_largest(some, all);
     if (raised.empty()) return;
     Sizes wanted = tried.back();
     std::vector<Symbol> pinned = symbols;
@@ -204,8 +208,7 @@ std::vector<Sizes> largest_sizes(const Program& program, const std::vector<Symbo
     if (sizes && work.operations <= affordable.operations && work.largest_value <= affordable.largest_value)
       all.push_back(*sizes);
   };
-  std::vector<Symbol> open = symbols;
-  std::erase_if(open, std::not_fn(is_open));
+  const std::vector<Symbol> open = untried_at_largest(symbols, tried);
   if (open.size() > 1) attempt(open);
   for (const Symbol& symbol : sublist(open, 0, most_attempts)) attempt({symbol});
   return sublist(all, std::ssize(tried));

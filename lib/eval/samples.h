@@ -12,6 +12,9 @@ namespace graphmill {
 /// Up to three sets of sizes at which the shapes agree: middling and all different, larger, and the smallest.
 std::vector<Sizes> sample_sizes(const Program& program, const std::vector<Symbol>& symbols);
 
+/// The bounded symbols that none of `tried` takes to their largest.
+std::vector<Symbol> untried_at_largest(std::vector<Symbol> symbols, const std::vector<Sizes>& tried);
+
 /// Sets of sizes that between them take each bounded symbol to its largest, as far as a run then takes a second or two.
 /// `tried` are those of `sample_sizes`.
 std::vector<Sizes> largest_sizes(const Program& program, const std::vector<Symbol>& symbols,

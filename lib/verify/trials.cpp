@@ -30,10 +30,7 @@ std::string describe(const Sizes& sizes, std::uint64_t seed) {
 
 void note_untried_sizes(const std::vector<Symbol>& symbols, const std::vector<Sizes>& tried, Texts& notes) {
   Sizes untried;
-  for (const Symbol& symbol : symbols) {
-    const auto reaches = [&](const Sizes& sizes) { return sizes.at(symbol.name) == symbol.max; };
-    if (symbol.is_bounded() && std::ranges::none_of(tried, reaches)) untried[symbol.name] = symbol.max;
-  }
+  for (const Symbol& symbol : untried_at_largest(symbols, tried)) untried[symbol.name] = symbol.max;
   if (!untried.empty())
     notes.push_back(fmt::format("no input was made up at {}; give one with --data", listed(untried)));
 }
