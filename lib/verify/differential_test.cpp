@@ -64,30 +64,28 @@ std::vector<Trial> DifferentialTest::trials_of(const std::vector<Sample>& sample
   });
   const auto needs_source = [&](const Tensors& outputs) { return is_random_ || outputs.empty(); };
   const Preparation preparation = prepared_for(source_, std::ranges::count_if(given, needs_source));
-  std::vector<Trial> trials(samples.size());
+  std::vector<std::optional<Tensors>> own(samples.size());
   Texts errors(samples.size());
-  parallel_rounds(std::ssize(trials), options_.progress, "running the source", [&](int64_t i) {
-    Trial& trial = trials[i] = {samples[i].description, samples[i].inputs, given[i], !given[i].empty()};
-    if (!needs_source(given[i])) return;
+  parallel_rounds(std::ssize(samples), options_.progress, "running the source", [&](int64_t i) {
     try {
-      const Tensors own = Frame(source_, preparation, trial.inputs).finish();
-      trial.is_given = trial.is_given && agree(own, given[i]);
-      if (!trial.is_given) trial.expected = own;
+      if (needs_source(given[i])) own[i] = Frame(source_, preparation, samples[i].inputs).finish();
     } catch (const Error& error) {
-      errors[i] = fmt::format("the source does not run on {}: {}", trial.description, error.what());
+      errors[i] = error.what();
     }
   });
-  for (std::size_t i = 0; i < trials.size(); ++i) {
-    if (trials[i].is_given) {
+  return map(iota(0, std::ssize(samples)), [&](int64_t i) -> Trial {
+    const Sample& sample = samples[i];
+    const std::optional<Tensors>& computed = own[i];
+    if (!given[i].empty() && (!computed || agree(*computed, given[i]))) {
       result_.reference = "the expected outputs";
-    } else if (!errors[i].empty()) {
-      throw Error(errors[i]);
-    } else if ((!given[i].empty() || !samples[i].data.outputs.empty()) && result_.notes.size() < 2) {
-      result_.notes.push_back(
-          fmt::format("the expected outputs of {} do not apply to this source", trials[i].description));
+      return {sample.description, sample.inputs, given[i]};
     }
-  }
-  return trials;
+    if (!computed) fail("the source does not run on {}: {}", sample.description, errors[i]);
+    if ((!given[i].empty() || !sample.data.outputs.empty()) && result_.notes.size() < 2)
+      result_.notes.push_back(
+          fmt::format("the expected outputs of {} do not apply to this source", sample.description));
+    return {sample.description, sample.inputs, *computed};
+  });
 }
 
 bool DifferentialTest::agree(const Tensors& own, const Tensors& given) const {

@@ -13,7 +13,6 @@ struct Trial {
   std::string description;
   Tensors inputs;
   Tensors expected;
-  bool is_given = false;  // whether `expected` comes from the user's data, and not from a run of the source
 };
 
 /// Stops a loop that made-up inputs, or a wrong conversion, keep from ending.
