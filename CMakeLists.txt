@@ -14,7 +14,7 @@ add_subdirectory(proto)
 graphmill_layer(lib/support PUBLIC fmt::fmt unordered_dense::unordered_dense
                 PRIVATE absl::strings reproc++ simdutf::simdutf spdlog::spdlog TBB::tbb ${GRAPHMILL_XXHASH} ${CMAKE_DL_LIBS})
 graphmill_layer(lib/tensor OPTIMISED PUBLIC lib_support PRIVATE hwy::hwy)
-graphmill_layer(lib/ir PUBLIC lib_tensor)
+graphmill_layer(lib/ir PUBLIC lib_tensor PRIVATE absl::strings)
 graphmill_layer(lib/formats PUBLIC lib_ir PRIVATE re2::re2 nlohmann_json::nlohmann_json ONNX::onnx ZLIB::ZLIB events_proto absl::crc32c
                 absl::strings simdutf::simdutf libjpeg-turbo::turbojpeg PNG::PNG)
 graphmill_layer(lib/ops PUBLIC lib_ir)
@@ -28,6 +28,7 @@ graphmill_layer(lib/pipeline PUBLIC lib_lower lib_formats PRIVATE re2::re2)
 graphmill_layer(lib/verify PUBLIC lib_pipeline)
 graphmill_layer(lib/convert PUBLIC lib_verify lib_import PRIVATE re2::re2)
 graphmill_layer(lib/batch PUBLIC lib_convert)
+graphmill_layer(lib/inspect PUBLIC lib_convert)
 
 graphmill_layer(frontends PUBLIC lib_convert PRIVATE coreml_proto tensorflow_proto nlohmann_json::nlohmann_json ONNX::onnx)
 
@@ -35,7 +36,7 @@ graphmill_layer(passes PUBLIC lib_convert PRIVATE re2::re2)
 
 graphmill_layer(backends PUBLIC lib_convert PRIVATE coreml_proto nlohmann_json::nlohmann_json ONNX::onnx)
 
-graphmill_layer(lib/api PUBLIC frontends passes backends lib_batch)
+graphmill_layer(lib/api PUBLIC frontends passes backends lib_batch lib_inspect)
 
 target_compile_definitions(lib_support PRIVATE GRAPHMILL_VERSION="${PROJECT_VERSION}")
 target_compile_definitions(lib_tensor PRIVATE GRAPHMILL_BLAS="${GRAPHMILL_BLAS}")

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from macos import compiles_for_macos
 from sources import ROOT, includes, is_cpp, is_python, source_files
 from tidy import tidy
 
@@ -22,7 +23,7 @@ LEVELS = [
     ["lib/pipeline"],
     ["lib/verify"],
     ["lib/convert"],
-    ["lib/batch"],
+    ["lib/batch", "lib/inspect"],
     ["frontends", "passes", "backends"],
     ["lib/api"],
     ["apps"],
@@ -87,6 +88,7 @@ def main(words: list[str]) -> bool:
             run("ruff format --quiet --check", python),
             run("mypy --no-error-summary", [file for file in python if not file.is_relative_to("tests")]),
             run("actionlint", [file for file in files if re.search(r"(workflows/.*|github.*)\.yml$", str(file))]),
+            not cpp or compiles_for_macos(cpp),
             not cpp or tidy(cpp),
         ]
     )

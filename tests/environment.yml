@@ -10,6 +10,7 @@ dependencies:
   - transformers=5.17
   - timm=1.0.27
   - onnxscript=0.5.6
+  - numpy<2.5 # for coreai-torch
   - scipy
   - safetensors
   - scikit-learn
@@ -22,7 +23,12 @@ dependencies:
   - parallel
   - pip
   - pip:
+      - auditwheel==6.8.2
+      - coreai-torch==0.4.3
       - coremltools==9.0
       - expecttest==0.3.0 # for the samples of PyTorch's own op tests
       - paddlepaddle==3.3.1
       - tensorboard==2.20.0 # later releases need a newer protobuf than conda-forge pairs with these
+      - tree-sitter==0.27.0
+      - tree-sitter-swift==0.7.4
+      - ziglang==0.15.2 # for the headers of macOS and libc++

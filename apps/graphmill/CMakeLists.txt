@@ -1,4 +1,4 @@
-graphmill_layer(apps/graphmill/commands PUBLIC lib_batch PRIVATE CLI11::CLI11)
+graphmill_layer(apps/graphmill/commands PUBLIC lib_batch lib_inspect PRIVATE CLI11::CLI11)
 
 add_executable(graphmill main.cpp)
 target_link_libraries(graphmill PRIVATE lib_api apps_graphmill_commands)

@@ -1,7 +1,7 @@
 #include "backends/coreml/description.h"
 
 #include "backends/coreml/message_bytes.h"
-#include "formats/coreml/image_outputs.h"
+#include "formats/coreml/port_notes.h"
 #include "formats/json/port_metadata.h"
 #include "proto/model.pb.h"
 #include "support/text.h"
@@ -20,7 +20,7 @@ void describe_metadata(const Metadata& metadata, spec::Metadata& message) {
       message.set_shortdescription(value);
     } else if (key == "version") {
       message.set_versionstring(value);
-    } else if (!is_port_key(key)) {
+    } else if (!is_port_key(key) && !key.starts_with(coreml::note_key(coreml::Note::Description, ""))) {
       (*message.mutable_userdefined())[well_formed(key)] = value;
     }
   }
@@ -86,9 +86,8 @@ void describe_image(const Image& image, const Type& type, spec::FeatureType& fea
 
 /// Nothing for an output that is an array.
 std::optional<Image> image_of(const Feature& output, const Metadata& metadata) {
-  const auto colours = metadata.find(coreml::image_output_key(output.name));
-  if (colours == metadata.end() || output.type.rank() != 4) return std::nullopt;
-  return Image{.colours = colours->second};
+  const std::string colours = coreml::find_note(metadata, coreml::Note::ImageOutput, output.name);
+  return colours.empty() || output.type.rank() != 4 ? std::nullopt : std::optional(Image{colours});
 }
 
 void describe_output(const Feature& output, const Metadata& metadata, spec::FeatureType& feature) {
@@ -145,11 +144,16 @@ void describe_function(const Signature& function, const Metadata& metadata, Mess
       describe_output(output, metadata, add_feature(output.name, message.add_output()));
     }
   }
+  for (auto* features : {message.mutable_input(), message.mutable_state(), message.mutable_output()}) {
+    for (spec::FeatureDescription& feature : *features)
+      feature.set_shortdescription(well_formed(coreml::find_note(metadata, coreml::Note::Description, feature.name())));
+  }
 }
 
 }  // namespace
 
 FunctionPorts ports_of(const Signature& signature, const Program& function) {
+  const Metadata notes = coreml::with_ports_renamed(function.metadata, legal_name);
   FunctionPorts ports{.name = signature.name, .states = function.ports.states, .dims = function.symbols()};
   for (Symbol& dim : ports.dims) dim.usual = signature.flexibility.usual.at(dim.name);
   for (const Feature& input : signature.interface.inputs) {
@@ -162,14 +166,17 @@ FunctionPorts ports_of(const Signature& signature, const Program& function) {
     if (output.classifier) {
       ports.outputs = joined(std::move(ports.outputs), classifier_ports(type, *output.classifier));
     } else {
-      const std::optional<Image> image = image_of(output, function.metadata);
+      const std::optional<Image> image = image_of(output, notes);
       ports.outputs.push_back(image ? image_port(output.name, type, *image) : Port{output.name, type});
     }
   }
+  ports.inputs = with_summaries(ports.inputs, notes);
+  ports.outputs = with_summaries(ports.outputs, notes);
   return ports;
 }
 
-spec::ModelDescription describe(const std::vector<Signature>& functions, const Metadata& metadata) {
+spec::ModelDescription describe(const std::vector<Signature>& functions, const Metadata& source_metadata) {
+  const Metadata metadata = coreml::with_ports_renamed(source_metadata, legal_name);
   spec::ModelDescription description;
   if (!metadata.empty()) describe_metadata(metadata, *description.mutable_metadata());
   const bool are_named = functions.size() > 1 || functions[0].name != main_function;

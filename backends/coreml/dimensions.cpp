@@ -3,28 +3,13 @@
 #include <ranges>
 
 #include "backends/coreml/size_probe.h"
+#include "ir/infer.h"
 #include "ops/layout.h"
 #include "support/brief_log.h"
 #include "support/text.h"
 
 namespace graphmill::to_coreml {
 namespace {
-
-void substitute(Value& value, const std::function<Dim(const Symbol&)>& replacement) {
-  const auto change = [&](const Dim& dim) { return dim.substitute(replacement); };
-  value.set_type(value.type().map_dims(change),
-                 value.has_symbolic_elements() ? std::optional(map(value.elements(), change)) : std::nullopt);
-}
-
-void substitute(const Program& program, const std::function<Dim(const Symbol&)>& replacement) {
-  for (Value* input : program.inputs()) substitute(*input, replacement);
-  program.body().walk([&](const Op& op) {
-    for (Value* result : op.results()) substitute(*result, replacement);
-    for (const auto& block : op.blocks()) {
-      for (Value* input : block->inputs()) substitute(*input, replacement);
-    }
-  });
-}
 
 Texts names_of(const std::vector<Symbol>& symbols) {
   return map(symbols, [](const Symbol& symbol) { return printable(symbol.name); });
@@ -72,6 +57,13 @@ Symbol trimmed(const Symbol& symbol, int64_t smallest, int64_t largest) {
   return rest;
 }
 
+bool is_listed(const Program& program, const Sizes& sizes) {
+  return std::ranges::any_of(program.listed_sizes, [&](const Sizes& listed) {
+    return std::ranges::all_of(
+        listed, [&](const auto& size) { return !sizes.contains(size.first) || sizes.at(size.first) == size.second; });
+  });
+}
+
 /// The combinations of the listed sizes at which the model may run. From iOS18 on, several inputs pair their shapes by
 /// position.
 std::vector<Sizes> combinations(const Program& program, const std::vector<Symbol>& symbols, Target target,
@@ -102,6 +94,7 @@ std::vector<Sizes> combinations(const Program& program, const std::vector<Symbol
   bool has_blocks = false;
   program.body().walk([&](const Op& op) { has_blocks |= !op.blocks().empty(); });
   std::vector<Sizes> running;
+  if (!program.listed_sizes.empty()) std::erase_if(all, [&](const Sizes& sizes) { return !is_listed(program, sizes); });
   for (const Sizes& sizes : all) {
     const std::vector<Symbol> held = fixed_at(symbols, [&](const Symbol& symbol) { return sizes.at(symbol.name); });
     if (has_blocks ? !probe.surely_fails(held) : runnable_sizes(program, held, sizes).has_value())
@@ -153,7 +146,7 @@ bool bound_dimensions(Program& program, const Log& log) {
     symbol.max = std::max(symbol.min, default_largest_size);
     return Dim(symbol);
   };
-  substitute(program, bounded);
+  substitute_sizes(program, bounded);
   return true;
 }
 
@@ -180,7 +173,7 @@ bool narrow_dimensions(Program& program, const Log& log) {
   }
   if (narrowed.empty()) return false;
   log_briefly(notes, log, Log::Level::Warning);
-  substitute(program, [&](const Symbol& symbol) {
+  substitute_sizes(program, [&](const Symbol& symbol) {
     return Dim(!symbol.is_local && narrowed.contains(symbol.name) ? narrowed.at(symbol.name) : symbol);
   });
   return true;

@@ -1,6 +1,7 @@
 #include "backends/coreml/interface.h"
 
 #include "lower/objection.h"
+#include "rewrite/interface.h"
 #include "support/brief_log.h"
 #include "support/text.h"
 
@@ -27,7 +28,7 @@ Objection objection_to_state(const Type& type, Target target) {
   if (is_network(target)) return {"a neural network has no states", "convert with --to program"};
   if (target < Target::IOS18) return {"Core ML has states from iOS18 on", "convert with --target iOS18"};
   if (!type.is_tensor() || !type.has_rank() || !is_float(type.dtype()) || type.rank() == 0)
-    return fmt::format("Core ML has no state of {}", type);
+    return {fmt::format("Core ML has no state of {}", type), "pass it as an input and an output"};
   return type.is_fixed() ? Objection() : Objection("a state has a fixed shape in Core ML", "give it one with --dim");
 }
 
@@ -62,21 +63,26 @@ void check_interface(const Program& program) {
   for (const auto& [name, value] : program.outputs()) check_feature("output", name, value->type());
 }
 
-bool lower_states(Program& program, Target target, const Log& log) {
-  const Values inputs = program.inputs();
+bool lower_states(Program& program, Target target, bool are_requested, const Log& log) {
   Texts warnings;
-  const auto is_refused = [&](const State& state) {
-    const Type& type = port_named(inputs, state.input, &Value::name)->type();
-    const Objection objection = objection_to_state(type, target);
-    if (!objection.empty()) {
+  bool changed = false;
+  for (const State& state : std::exchange(program.ports.states, {})) {
+    Value& input = *find_input(program, state.input);
+    if (const Objection objection = objection_to_state(input.type(), target); !objection.empty()) {
+      if (are_requested) fail_usage("the state {}: {}", quote(state.input), objection);
       warnings.push_back(fmt::format("the state {} becomes an input, and the output {}: {}", quote(state.input),
                                      quote(state.output), objection));
-    } else if (type.dtype() != DType::Float16) {
-      warnings.push_back(fmt::format("Core ML rounds the state {} to float16 between calls", quote(state.input)));
+      changed = true;
+      continue;
     }
-    return !objection.empty();
-  };
-  const bool changed = std::erase_if(program.ports.states, is_refused) > 0;
+    program.ports.states.push_back(state);
+    if (input.dtype() == DType::Float16) continue;
+    if (!are_requested)
+      warnings.push_back(fmt::format("Core ML rounds the state {} to float16 between calls", quote(state.input)));
+    retype_output(program, state.output, DType::Float16);
+    retype_input(program, input, DType::Float16);
+    changed = true;
+  }
   log_briefly(warnings, log, Log::Level::Warning);
   return changed;
 }

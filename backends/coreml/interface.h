@@ -26,9 +26,9 @@ struct Interface {
 /// Refuses inputs and outputs that no package can have.
 void check_interface(const Program& program);
 
-/// Makes a plain input and output of each state that Core ML cannot hold, and says why. A neural network has none, so
-/// there it refuses them.
-bool lower_states(Program& program, Target target, const Log& log);
+/// Makes states float16. One that Core ML cannot hold is refused if states `are_requested` by a flag, and otherwise
+/// becomes a plain input and output, with a warning.
+bool lower_states(Program& program, Target target, bool are_requested, const Log& log);
 
 /// Claims a name for each feature, and reports what Core ML forces to change.
 Interface interface_of(const Program& program, Target target, UniqueNames& names, const Log& log);

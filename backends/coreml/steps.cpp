@@ -45,15 +45,22 @@ Pass dead_code_step() {
               [](Program& program, const Context&) { return remove_dead_code(program); });
 }
 
+std::vector<Pass> output_edits() {
+  return {step("soften_scores", "Adds a softmax, as --softmax asks", soften_scores),
+          step("give_images", "Makes outputs pixels, as --image-output asks", give_images)};
+}
+
 std::vector<Pass> first_steps() {
   return {
       step("take_images", "Makes inputs take pixels, as --image asks", take_images),
       step("classify_output", "Makes an output a classifier's, as --labels asks", classify_output),
+      step("describe_ports", "Describes inputs and outputs, as --describe asks", describe_ports),
       step("rename_ports", "Renames inputs and outputs, as --rename asks", rename_ports),
       step("set_metadata", "Sets the author, the licence and other metadata from the flags", set_metadata),
-      step("lower_states", "Makes an input and an output of each state that Core ML cannot hold",
+      step("lower_states", "Makes states float16, and an input and an output of each that Core ML cannot hold",
            [](Program& program, const Context& context) {
-             return lower_states(program, target_of(context), context.log);
+             const bool are_requested = context.flags.is_given("state") || context.flags.is_given("kv-cache");
+             return lower_states(program, target_of(context), are_requested, context.log);
            }),
       step("bound_dimensions", "Gives a range to each flexible dimension that has none",
            [](Program& program, const Context& context) { return bound_dimensions(program, context.log); }),

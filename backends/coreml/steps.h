@@ -16,6 +16,7 @@ Ranges ranges_of(const Program& program, const Context& context);
 /// A pass without options.
 Pass step(std::string name, std::string description, std::function<bool(Program&, const Context&)> run);
 
+std::vector<Pass> output_edits();
 std::vector<Pass> first_steps();
 Pass dead_code_step();
 Pass narrow_integers_step();

@@ -5,6 +5,7 @@
 
 #include "backends/python/classes.h"
 #include "backends/python/helpers.h"
+#include "convert/overwrite.h"
 #include "convert/report.h"
 #include "eval/sizes.h"
 #include "support/text.h"
@@ -173,9 +174,12 @@ void write_package(const Program& program, const Framework& framework, const Pat
   Emitter emitter(framework, program);
   std::filesystem::create_directory(folder);
   write_file(folder / "model.py", model_source(program, framework, emitter));
-  write_safetensors(folder / "model.safetensors", emitter.weights.members.state());
+  const Path weights = folder / "model.safetensors";
+  std::string hash;
+  write_safetensors(weights, emitter.weights.members.state(), &hash);
   write_file(folder / "README.md", readme(program, framework, emitter));
   for (const auto& [name, content] : framework.files) write_file(folder / name, content);
+  seal(folder, {{weights, hash}});
 }
 
 }  // namespace graphmill::python

@@ -1,6 +1,9 @@
 #include "frontends/coreml/description.h"
 
 #include "formats/coreml/assumptions.h"
+#include "formats/coreml/package.h"
+#include "formats/coreml/port_notes.h"
+#include "frontends/coreml/neuralnetwork/message.h"
 #include "proto/model.pb.h"
 #include "support/text.h"
 
@@ -47,6 +50,10 @@ Symbol symbol_of(const spec::FeatureType& feature, int axis) {
 
 }  // namespace
 
+int64_t specification_version(const Path& model) {
+  return Message::open(is_directory(model) ? coreml::model_file_in(model) : model).integer("specificationVersion");
+}
+
 Metadata read_metadata(const spec::ModelDescription& description) {
   const spec::Metadata& message = description.metadata();
   Metadata metadata{{"author", message.author()},
@@ -56,6 +63,18 @@ Metadata read_metadata(const spec::ModelDescription& description) {
   std::erase_if(metadata, [](const auto& entry) { return entry.second.empty(); });
   metadata.insert(message.userdefined().begin(), message.userdefined().end());
   coreml::forget_assumptions(metadata);
+  for (const spec::FunctionDescription& function : described_functions(description)) {
+    for (const auto* features : {&function.input(), &function.state(), &function.output()}) {
+      for (const spec::FeatureDescription& feature : *features) {
+        if (!feature.shortdescription().empty() && !feature.type().has_doubletype())
+          metadata[coreml::note_key(coreml::Note::Description, feature.name())] = feature.shortdescription();
+      }
+    }
+    for (const spec::FeatureDescription& output : function.output()) {
+      if (output.type().has_imagetype())
+        metadata[coreml::note_key(coreml::Note::ImageOutput, output.name())] = colours_of(output.type().imagetype());
+    }
+  }
   return metadata;
 }
 
@@ -70,6 +89,8 @@ std::vector<spec::FunctionDescription> described_functions(const spec::ModelDesc
   if (functions.empty()) {
     functions.emplace_back().set_name(first.empty() ? main_function : first);
     *functions[0].mutable_input() = description.input();
+    *functions[0].mutable_state() = description.state();
+    *functions[0].mutable_output() = description.output();
   }
   std::ranges::stable_partition(functions, [&](const auto& function) { return function.name() == first; });
   require(first.empty() || functions[0].name() == first, "it has no function {}", quote(first));
@@ -97,6 +118,15 @@ Dim InputDescriptions::named(Symbol symbol, std::string name) {
     if (!contains(symbol.sizes, size)) symbol.sizes.push_back(size);
   }
   return by_list_.try_emplace(list, symbol).first->second;
+}
+
+std::vector<std::map<std::string, int64_t>> InputDescriptions::listed_sizes() const {
+  std::vector<std::map<std::string, int64_t>> combinations(by_list_.empty() ? 0 : by_list_.begin()->first.size());
+  for (const auto& [list, size] : by_list_) {
+    if (list.size() != combinations.size()) return {};
+    for (std::size_t i = 0; i < list.size(); ++i) combinations[i][size.symbol()->name] = list[i];
+  }
+  return combinations;
 }
 
 void InputDescriptions::mark_images(Ports& ports) const {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "ir/program.h"
+#include "support/file.h"
 
 namespace graphmill::spec {
 class FeatureType;
@@ -14,6 +15,8 @@ class ModelDescription;
 
 // Reads what a model's description tells apps, which is the same in either of Core ML's formats.
 namespace graphmill::from_coreml {
+
+int64_t specification_version(const Path& model);
 
 Metadata read_metadata(const spec::ModelDescription& description);
 
@@ -30,6 +33,8 @@ class InputDescriptions {
 
   /// `declared`, with a symbol for each flexible size.
   Type type_of(const std::string& input, const Type& declared);
+  /// The sizes of those symbols in each of the shapes that it lists.
+  std::vector<std::map<std::string, int64_t>> listed_sizes() const;
   /// Leaves as images just the inputs that are described as such, in the colours that it gives.
   void mark_images(Ports& ports) const;
 

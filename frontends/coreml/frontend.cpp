@@ -4,6 +4,7 @@
 #include "formats/json/port_metadata.h"
 #include "frontends/coreml/blocks.h"
 #include "frontends/coreml/description.h"
+#include "frontends/coreml/suppression.h"
 #include "proto/model.pb.h"
 #include "support/text.h"
 #include "support/unique_names.h"
@@ -59,6 +60,7 @@ void read_function(Program& program, const mil::Function& function, InputDescrip
   }
   take_ports_from_metadata(program);  // for how images are normalised
   inputs.mark_images(program.ports);
+  program.listed_sizes = inputs.listed_sizes();
   reader.read_ops(block);
   program.set_outputs(reader.outputs(block));
   add_states(program, function, reader);
@@ -67,7 +69,8 @@ void read_function(Program& program, const mil::Function& function, InputDescrip
 
 Model read_model(const spec::Model& message, const Path& file, InputShapes& shapes, const ImportContext& context) {
   require(message.has_mlprogram(),
-          "it holds no ML program; read a neural network or a pipeline with --from neuralnetwork");
+          "it holds no ML program, alone or before a suppression; read a neural network or a pipeline of them with "
+          "--from neuralnetwork");
   const auto& bodies = message.mlprogram().functions();
   Literals literals(file);
   Model model;
@@ -92,7 +95,14 @@ Model load(const Path& package, InputShapes& shapes, const ImportContext& contex
   spec::Model model;
   require(model.ParseFromString(read_file(file)), "{} is not a Core ML model, or is cut short",
           printable(file.filename().string()));
-  return read_model(model, file, shapes, context);
+  if (!is_detector(model)) return read_model(model, file, shapes, context);
+
+  spec::Model& network = *model.mutable_pipeline()->mutable_models(0);
+  for (const auto& [key, value] : read_metadata(model.description()))
+    (*network.mutable_description()->mutable_metadata()->mutable_userdefined())[key] = value;
+  Model detector = read_model(network, file, shapes, context);
+  for (Program& function : detector.functions) append_suppression(function, model.pipeline().models(1));
+  return detector;
 }
 
 }  // namespace
@@ -103,7 +113,8 @@ Frontend program_frontend() {
   return {.name = "program",
           .description = "A Core ML package (.mlpackage) that holds an ML program",
           .recognises = from_coreml::recognises,
-          .load = from_coreml::load};
+          .load = from_coreml::load,
+          .specification_version = from_coreml::specification_version};
 }
 
 }  // namespace graphmill

@@ -3,6 +3,7 @@
 #include "passes/compress/recipes.h"
 #include "passes/pipelines.h"
 #include "passes/precision/flags.h"
+#include "passes/state/flags.h"
 
 // Declares the function that makes an item, and adds the item. So a new one needs a line here, and no header.
 #define ADD(Kind, make) \
@@ -83,6 +84,7 @@ static void add_passes(Catalogue<Pass>& items) {
   ADD(Pass, fuse_transpose_matmul);
   ADD(Pass, fuse_upsampling);
   ADD(Pass, replace_norm);
+  ADD(Pass, hold_kv_cache);
   ADD(Pass, add_fp16_cast);
   ADD(Pass, fit_to_size);
   ADD(Pass, linear_quantize_activations);
@@ -116,6 +118,7 @@ Registry builtin_registry() {
   passes::add_passes(registry.passes);
   passes::add_pipelines(registry);
   passes::add_compression_recipes(registry);
+  passes::add_kv_cache_flag(registry);
   add_backends(registry.backends);
   return registry;
 }

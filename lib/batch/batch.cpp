@@ -35,6 +35,9 @@ Outcomes Batch::run(const std::function<void(const Outcome&)>& announce) const {
     pool.start(outcome);
   }
   while (pool.size() > 0) finish_one();
+  for (Outcome& outcome : outcomes) {
+    if (outcome.kind != Outcome::Kind::NotRun) add_recorded_facts(outcome, folder_);
+  }
   std::ranges::sort(outcomes, {}, [](const Outcome& outcome) -> const Path& { return outcome.job->request.output; });
   return outcomes;
 }

@@ -2,6 +2,7 @@
 
 #include "batch/patterns.h"
 #include "convert/convert.h"
+#include "convert/functions.h"
 #include "support/fingerprint.h"
 
 namespace graphmill::batch {
@@ -41,7 +42,9 @@ Job common_settings(const Entry& entry, const Registry& registry) {
   for (const Argument& option : plain_options(registry, job.request)) {
     const std::optional<JsonNode> value = entry.find(key_of(option));
     if (!value) continue;
-    for (const std::string& word : words_of(*value, option)) job.set(registry, key_of(option), word);
+    const bool is_default_dim = key_of(option) == "dim" && !entry.node.find("dim");
+    for (const std::string& word : words_of(*value, option))
+      job.set(registry, is_default_dim ? "default_dim" : key_of(option), word);
   }
   if (const auto timeout = entry.find("timeout")) {
     if (!(timeout->real() > 0)) timeout->fail("a time limit is a number of seconds above 0");
@@ -53,6 +56,10 @@ Job common_settings(const Entry& entry, const Registry& registry) {
 /// The request, with the files that checking it opens as this process finds them.
 Request seen_from_outside(Request request, const Path& folder, const Registry& registry) {
   request.source.model = folder / request.source.model;
+  for (std::string& word : request.source.functions) {
+    if (const FunctionRequest function = FunctionRequest::parse(word); !function.file.empty())
+      word = fmt::format("{}={}", function.name, (folder / function.file).string());
+  }
   const bool is_file = request.pipeline.find_first_of("./") != std::string::npos || exists(folder / request.pipeline);
   if (is_file && !registry.pipelines.find(request.pipeline)) request.pipeline = folder / request.pipeline;
   for (const Setting& flag : registry.all_flags()) {
@@ -88,7 +95,7 @@ void complete(Job& job, const Entry& entry, const Path& folder, const Registry& 
     job.set(registry, "dump_ir", filled_in(request.dump_ir.string(), model, backend));
     job.set(registry, "save_pipeline", filled_in(request.saved_pipeline.string(), model, backend));
     job.set(registry, "report", filled_in(report, model, backend));
-    const InputShapes checked(request.source.dims, request.source.inputs);
+    const InputShapes checked(joined(request.source.dims, request.source.default_dims), request.source.inputs);
     const Conversion conversion(registry, seen_from_outside(request, folder, registry), {});
     if (request.output.empty()) job.set(registry, "out", conversion.output().string());
     job.reads = conversion.report().sources;

@@ -17,8 +17,9 @@ std::string key_of(const Argument& argument) {
 void Job::set(const Registry& registry, std::string_view key, const std::string& value) {
   const auto set_timeout = [&](const std::string& word) { timeout = parse_real(word).value_or(timeout); };
   const Arguments arguments =
-      joined(request_arguments(registry, request),
-             {{.names = "timeout", .target = set_timeout}, {.names = "fingerprint", .target = &fingerprint}});
+      joined(request_arguments(registry, request), {{.names = "timeout", .target = set_timeout},
+                                                    {.names = "fingerprint", .target = &fingerprint},
+                                                    {.names = "default_dim", .target = &request.source.default_dims}});
   const auto argument = std::ranges::find(arguments, key, key_of);
   if (argument == arguments.end()) fail_usage("{}", unknown_name("key", key, map(arguments, key_of)));
   argument->receive(value);

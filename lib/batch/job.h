@@ -34,7 +34,9 @@ struct Outcome {
   const Job* job;
   Kind kind = Kind::NotRun;
   double seconds = 0;
-  std::string log;  // what the job printed
+  std::string log;                     // what the job printed
+  std::optional<std::uint64_t> bytes;  // of the output, if there is one
+  std::string verdict;                 // the worst of its verification, if it had one
 };
 using Outcomes = std::vector<Outcome>;
 

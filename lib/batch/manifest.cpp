@@ -2,16 +2,17 @@
 
 #include "batch/clashes.h"
 #include "batch/entry.h"
+#include "batch/variables.h"
 
 namespace graphmill::batch {
 
 Manifest Manifest::read(const Path& path, const Registry& registry, const std::vector<Path>& reports) {
   constexpr int known_version = 1;
-  const JsonNode root = JsonNode::read(path, ExitStatus::BadUsage);
+  const JsonNode root = with_variables(JsonNode::read(path, ExitStatus::BadUsage));
   if (const auto version = root.find("version"); version && version->integer() != known_version) {
     version->fail("this version of manifests needs a newer graphmill");
   }
-  root.check_keys({"version", "defaults", "jobs"});
+  root.check_keys({"version", "variables", "defaults", "jobs"});
   const Texts keys = entry_keys(registry);
   const std::optional<JsonNode> defaults = root.find("defaults");
   if (defaults) defaults->check_keys(keys);

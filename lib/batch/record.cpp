@@ -1,5 +1,6 @@
 #include "batch/record.h"
 
+#include "convert/calibrate.h"
 #include "formats/json/node.h"
 #include "support/fingerprint.h"
 #include "support/platform/files.h"
@@ -41,13 +42,28 @@ bool is_up_to_date(const Job& job, const Path& folder) {
   }
 }
 
+void add_recorded_facts(Outcome& outcome, const Path& folder) {
+  if (outcome.kind == Outcome::Kind::Differs) outcome.verdict = word_for(Verdict::Differs);
+  const Path path = record_path(*outcome.job, folder);
+  if (outcome.is_failure() || !exists(path)) return;
+  const JsonNode record = JsonNode::read(path, ExitStatus::BadModel);
+  if (record["job"].string() != outcome.job->fingerprint) return;
+  outcome.bytes = record["bytes"].unsigned_integer();
+  outcome.verdict = record["verdict"].string();
+}
+
 void keep_record(const Job& job, const Report& report, std::chrono::system_clock::time_point started) {
   const Path folder = std::filesystem::current_path();
   Paths paths =
       joined(report.sources, map(report.written, [&](const Path& at) { return at.lexically_proximate(folder); }));
   if (!job.request.saved_pipeline.empty()) paths.push_back(job.request.saved_pipeline);
+  if (const Path learned = calibration_path(job.request.saved_pipeline);
+      !job.request.saved_pipeline.empty() && exists(learned))
+    paths.push_back(learned);
   if (!job.request.report.empty()) paths.push_back(job.request.report);
   Json record = Json::object().set("job", job.fingerprint);
+  record.set("bytes", report.output_bytes)
+      .set("verdict", report.verification ? word_for(report.verification->verdict()) : "");
   record.set("paths", map(paths, [](const Path& path) { return path.string(); }));
   record.set("stamps", digest(paths, folder, stamp_of));
   record.set("contents", digest(paths, folder, hash_of_file));

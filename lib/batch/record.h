@@ -15,4 +15,7 @@ bool is_up_to_date(const Job& job, const Path& folder);
 /// In the job's own process. It keeps none if a source has changed since the job started.
 void keep_record(const Job& job, const Report& report, std::chrono::system_clock::time_point started);
 
+/// Gives a job that has ended, or was skipped, the size and the verdict of its output.
+void add_recorded_facts(Outcome& outcome, const Path& folder);
+
 }  // namespace graphmill::batch

@@ -77,6 +77,8 @@ std::string json_report(const Outcomes& outcomes) {
         .set("output", outcome.job->request.output.string())
         .set("status", name_of(outcome.kind))
         .set("seconds", outcome.seconds)
+        .set("output_bytes", outcome.bytes ? Json(*outcome.bytes) : Json())
+        .set("verdict", outcome.verdict.empty() ? Json() : outcome.verdict)
         .set("error", outcome.is_failure() ? Json(error_of(outcome)) : Json())
         .set("log", log_lines(outcome));
   };
@@ -96,10 +98,12 @@ std::string markdown_report(const Outcomes& outcomes) {
   Outcomes failures_first = outcomes;
   std::ranges::stable_partition(failures_first, &Outcome::is_failure);
   std::string text =
-      tally_text(outcomes) + "\n\n| Status | Model | Output | Seconds | Error |\n|---|---|---|--:|---|\n";
+      tally_text(outcomes) +
+      "\n\n| Status | Model | Output | Seconds | Error | Size | Verdict |\n|---|---|---|--:|---|--:|---|\n";
   for (const Outcome& outcome : failures_first) {
-    text += fmt::format("| {} | {} | {} | {:.2f} | {} |\n", name_of(outcome.kind), cell(model_of(outcome)),
-                        cell(output_of(outcome)), outcome.seconds, cell(error_of(outcome)));
+    text += fmt::format("| {} | {} | {} | {:.2f} | {} | {} | {} |\n", name_of(outcome.kind), cell(model_of(outcome)),
+                        cell(output_of(outcome)), outcome.seconds, cell(error_of(outcome)),
+                        outcome.bytes ? human_bytes(*outcome.bytes) : "", cell(outcome.verdict));
   }
   return text;
 }

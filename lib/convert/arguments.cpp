@@ -39,7 +39,11 @@ Arguments source_arguments(const Registry& registry, Source& source) {
        &source.inputs},
       {"--range", "NAME=LOW..HIGH", "Promise that the values of an input lie within this range", &source.ranges},
       {"--output", "NAME", "Cut the model at this value, and make it an output", &source.outputs},
-      {"--function", "NAME", "Take only this function of a model that has several", &source.functions},
+      {"--function", "NAME[=FILE][:DIM=SIZES]",
+       "Take this function of a model that has several, or make one: at some sizes, or of another file",
+       &source.functions},
+      {"--state", "INPUT=OUTPUT", "Keep an output between calls as this input; * stands for the same text in both",
+       &source.states},
   };
   for (const Setting& flag : registry.frontend_flags()) {
     if (std::ranges::count(arguments, "--" + flag.name, &Argument::names) == 0)

@@ -51,6 +51,8 @@ struct Backend {
   std::function<std::vector<Path>(const Path& output)> side_files;
   /// Whether `write` takes states as they are, and not as plain inputs and outputs.
   bool keeps_states = false;
+  /// Passes that change the outputs as its flags ask. They run after the user's rules, so verification expects that.
+  std::vector<Pass> edits;
 };
 
 }  // namespace graphmill

@@ -1,7 +1,11 @@
 #include "convert/check.h"
 
+#include "convert/chunks.h"
+#include "convert/output_edits.h"
+#include "rewrite/interface.h"
 #include "support/text.h"
 #include "support/unique_names.h"
+#include "verify/sequence_test.h"
 
 namespace graphmill {
 namespace {
@@ -27,17 +31,36 @@ std::vector<DifferentialTest> tests_of(ModelView source, const Settings& flags, 
   });
 }
 
-/// Each of the converted functions goes to the test at its position.
-Verification run_tests(std::vector<DifferentialTest>& tests, ModelView converted,
-                       const DifferentialTest::Replay& replay = {}) {
-  if (tests.size() == 1) return tests[0].check(clone(converted[0]), replay);
+/// Each of the converted functions goes to the test at its position. Those with a cache can only be called in turn,
+/// and those with the states of `--state` are called in turn as well.
+Verification run_tests(std::vector<DifferentialTest>& tests, ModelView converted, const Settings& flags,
+                       bool has_states, const DifferentialTest::Replay& replay = {}) {
   require(converted.size() == tests.size(), "it has {}, not {}", counted(converted.size(), "function"), tests.size());
+  std::vector<FunctionPair> in_turn;
   Verification all;
   for (std::size_t i = 0; const Program& function : converted) {
-    all.include(function.name,
-                in_function(converted, function, [&] { return tests[i++].check(clone(function), replay); }));
+    DifferentialTest& test = tests[i++];
+    const FunctionPair pair{&test.source(), &function};
+    if (holds_kv_cache(pair) || (has_states && !function.ports.states.empty())) in_turn.push_back(pair);
+    if (holds_kv_cache(pair)) continue;
+    const Verification found = in_function(converted, function, [&] { return test.check(clone(function), replay); });
+    if (tests.size() == 1) all = found;
+    if (tests.size() > 1) all.include(function.name, found);
   }
+  if (in_turn.empty() || !all.passed()) return all;
+  const bool takes_data = in_turn[0].converted == &converted.front() && holds_kv_cache(in_turn[0]);
+  const Verification found = test_sequence(in_turn, flags, takes_data, tests[0].progress());
+  if (all.outputs.empty()) return found;
+  all.include("in turn", found);
   return all;
+}
+
+/// With the chunks that follow it, if it is the first.
+Model read_whole(const Path& path, const Texts& port_order, const std::function<Model(const Path&)>& read) {
+  std::vector<Model> chunks;
+  do chunks.push_back(read(chunk_path(path, chunks.size())));
+  while (chunks.size() < chunk_count(chunks[0]));
+  return chunks.size() == 1 ? std::move(chunks[0]) : link_chunks(chunks, port_order);
 }
 
 /// Puts the functions of two models in the same order. A model of one function stands for the other's default.
@@ -47,6 +70,17 @@ void pair_functions(Model& source, Model& converted, const Log& log) {
     log.warn("of the source's {} functions, only {} is compared; choose another with --function",
              source.functions.size(), quote(source.functions[0].name));
     source.functions.resize(1);
+  }
+  if (source.functions.size() == 1 && names.size() > 1) {  // each function that holds its cache was made of it
+    const auto holds_cache = [&](const Program& function) {
+      return holds_kv_cache({source.functions.data(), &function});
+    };
+    if (std::ranges::any_of(converted.functions, holds_cache)) {
+      std::erase_if(converted.functions, std::not_fn(holds_cache));
+      while (source.functions.size() < converted.functions.size())
+        source.functions.push_back(clone(source.functions[0]));
+      return;
+    }
   }
   Model paired;
   for (const Program& function : source.functions) {
@@ -67,12 +101,18 @@ Verification verify(const Registry& registry, const Source& source, const Path& 
   for (const std::string& data : on_read ? settings.input_paths() : Texts())
     std::ranges::for_each(sample_files(data), on_read);
   Model original = load_model(registry, with_inputs_of_data(source, settings), log, on_read);
-  Model other = load_model(registry, with_inputs_of_data({converted}, settings), log, on_read);
+  Model other = read_whole(converted, port_names(original), [&](const Path& path) {
+    return load_model(registry, with_inputs_of_data({path}, settings), log, on_read);
+  });
   pair_functions(original, other, log);
-  auto tests =
-      tests_of(original, settings,
-               {.pairing = Pairing::ByNameIfPossible, .is_cut = !source.outputs.empty(), .progress = progress});
-  Verification result = run_tests(tests, other);
+  const Metadata unedited = original.functions[0].metadata;
+  for (std::size_t i = 0; Program& function : original.functions) repeat_output_edits(function, other.functions[i++]);
+  auto tests = tests_of(original, settings,
+                        {.pairing = Pairing::ByNameIfPossible,
+                         .is_cut = !source.outputs.empty(),
+                         .progress = progress,
+                         .has_edited_outputs = original.functions[0].metadata != unedited});
+  Verification result = run_tests(tests, other, settings, !source.states.empty());
   result.subject = printable(converted.string());
   if (!result.passed()) warn_of_cuts(original.functions[0], other.functions[0], log);
   return result;
@@ -99,19 +139,22 @@ std::optional<Verification> ConversionCheck::run(const Registry& registry, const
   const auto replay = [&](Program& source, const PassPipeline::Observer& observe) {
     plan.run_stages(source, context_->with_log(silence), observe);
   };
+  const bool has_states = context_->flags.is_given("state");
   const Frontend* reader = registry.frontends.find(backend.name);
   // A frontend of the same name may read another format: PyTorch's archives are not the code that we write.
   if (!reader || (is_directory(written) && !backend.extension.starts_with('.'))) {
-    Verification result = run_tests(tests_, model, replay);
+    Verification result = run_tests(tests_, model, context_->flags, has_states, replay);
     result.subject = "the program after all passes";
     result.notes.push_back(
         fmt::format("graphmill cannot read {} back, so the files themselves were not run", backend.name));
     return result;
   }
   const Model read_back = at("cannot read back what was written", [&] {
-    return load_model(*reader, {written}, {context_->ops, context_->log, context_->flags});
+    return read_whole(written, port_names(model), [&](const Path& path) {
+      return load_model(*reader, {path}, {context_->ops, context_->log, context_->flags});
+    });
   });
-  Verification result = run_tests(tests_, read_back, replay);
+  Verification result = run_tests(tests_, read_back, context_->flags, has_states, replay);
   result.subject = "the files as written";
   return result;
 }

@@ -2,11 +2,16 @@
 
 #include "convert/calibrate.h"
 #include "convert/check.h"
+#include "convert/chunks.h"
 #include "convert/destination.h"
 #include "convert/fit.h"
+#include "convert/functions.h"
+#include "convert/states.h"
 #include "ir/text/printer.h"
 #include "ir/verifier.h"
 #include "pipeline/pipeline_file.h"
+#include "rewrite/interface.h"
+#include "rewrite/kv_cache.h"
 #include "support/text.h"
 #include "support/unique_names.h"
 
@@ -18,15 +23,6 @@ Log recording(Log log, Report& report) {
     if (level != Log::Level::Detail) (level == Log::Level::Warning ? report.warnings : report.notes).push_back(message);
     log.write(level, message);
   });
-}
-
-Texts port_names(ModelView model) {
-  Texts names;
-  for (const Program& function : model) {
-    for (const Value* input : function.inputs()) names.push_back(input->name);
-    for (const Program::Output& output : function.outputs()) names.push_back(output.name);
-  }
-  return names;
 }
 
 }  // namespace
@@ -87,11 +83,12 @@ void Conversion::load_and_convert() {
     destination_->ledger().will_read(file);
     report_.sources.push_back(file);
   };
-  const Source source = with_inputs_of_data(request_.source, flags_);
+  Source source = with_inputs_of_data(request_.source, flags_);
+  source.from = frontend_->name;
   for (const Report blank = report_;;) {
     try {
       show_progress(0, "reading");
-      return convert(load_model(*frontend_, source, {registry_->ops, log_, flags_, note_side_file}));
+      return convert(load_model(*registry_, source, {registry_->ops, log_, flags_, note_side_file}));
     } catch (const Retry& retry) {
       if (!adopt(retry.flags)) throw;
       report_ = blank;
@@ -115,10 +112,17 @@ void Conversion::convert(Model model) {
   in_model(request_.source.model, [&] { examine(model, "imported"); });
   for_each_function(model, [&](Program& function) { plan_.rules.run(function, context_, observe); });
   const bool is_edited = std::ranges::any_of(report_.passes, &PassRecord::changed);
+  bool has_edited_outputs = false;
+  for_each_function(model, [&](Program& function) {
+    for (const Pass& edit : backend_->edits) has_edited_outputs |= edit.run(function, {}, context_);
+  });
   context_.progress = {on_progress};
-  ConversionCheck check(
-      model, context_,
-      {.is_cut = !request_.source.outputs.empty(), .is_edited = is_edited, .progress = context_.progress});
+  ConversionCheck check(model, context_,
+                        {.is_cut = !request_.source.outputs.empty(),
+                         .is_edited = is_edited,
+                         .progress = context_.progress,
+                         .has_edited_outputs = has_edited_outputs});
+  if (flags_.is_given("kv-cache")) in_model(request_.source.model, [&] { prepare_kv_caches(model, log_); });
   calibration_ = calibration_for(model, flags_, recipe_);
   context_.calibration = calibration_.get();
   if (function_count_ == 1) context_.written_size = std::bind_front(&Conversion::written_size, this);
@@ -137,14 +141,22 @@ void Conversion::convert(Model model) {
 void Conversion::prepare(Model& model) {
   require(!model.functions.empty(), "the model has no function");
   // One function that is picked out is a model like any other.
-  if (request_.source.functions.size() == 1) model.functions[0].name = main_function;
-  for (const Program& function : model.functions) {
+  const bool are_requested = defines_functions(request_.source.functions);
+  if (are_requested && model.functions.size() > 1 && flags_.is_given("calibrate")) {
+    fail_usage(
+        "--calibrate would round the weights of each function differently; first convert with it to a .mil file, and "
+        "then convert that with --function");
+  }
+  if (request_.source.functions.size() == 1 && !are_requested) model.functions[0].name = main_function;
+  for (Program& function : model.functions) {
+    if (flags_.is_given("kv-cache") && find_kv_cache(function))
+      function.metadata[kv_cache_key] = std::to_string(flags_.integer("kv-cache"));
     for (const auto& [name, value] : backend_->model_defaults ? backend_->model_defaults(function) : Attributes()) {
       if (!find_attribute(request_.flags, name)) flags_.set(name, value);
     }
   }
   if (backend_->model_defaults) ask_for_legality();
-  fit_functions(model, *backend_, context_);
+  fit_functions(model, *backend_, context_, are_requested);
   context_.model_ports = port_names(model);
   function_count_ = model.functions.size();
 }
@@ -168,16 +180,42 @@ std::uint64_t Conversion::written_size(const Program& function) const {
   return size_on_disk(trial.folder());
 }
 
-void Conversion::write(const Model& model, ConversionCheck& check) {
-  show_progress(report_.passes.size() + 1, "writing");
-  StagedOutput output(request_.output);
+Written Conversion::write_described(const Model& model, const Path& path) const {
   std::optional<Written> written;
   Context writing = context_;
   writing.note_written = [&](const Written& truth) { written = truth; };
+  write_files(model, path, writing);
+  return written ? *written : Written{map(model.functions, ports_of), weight_bytes(model)};
+}
+
+/// The report has the inputs of the first chunk, and the outputs of the last.
+void Conversion::write_chunks(const Model& model, const Path& first) {
+  const int64_t most_bytes = parse_bytes(flags_.text("chunk-size"));
+  const std::vector<Model> chunks = at("--chunk-size", [&] { return cut_into_chunks(model, most_bytes); });
+  Written whole{};
+  for (std::size_t i = 0; i < chunks.size(); ++i) {
+    const Written part = write_described(chunks[i], chunk_path(first, i));
+    const std::uint64_t bytes = size_on_disk(chunk_path(first, i));
+    require(std::cmp_less_equal(bytes, most_bytes), "chunk {} has {} bytes; give a smaller --chunk-size", i + 1, bytes);
+    log_.info("chunk {} of {} is {} ({})", i + 1, chunks.size(),
+              printable(report_.chunks.emplace_back(chunk_path(request_.output, i)).string()), human_bytes(bytes));
+    if (i == 0) whole.functions = part.functions;
+    for (std::size_t f = 0; f < part.functions.size(); ++f) whole.functions[f].outputs = part.functions[f].outputs;
+    whole.weight_bytes += part.weight_bytes;
+  }
+  report_.describe(whole);
+}
+
+void Conversion::write(const Model& model, ConversionCheck& check) {
+  show_progress(report_.passes.size() + 1, "writing");
+  StagedOutput output(request_.output);
   in_model(request_.source.model, [&] {
     check_ports(model);
-    write_files(model, output.path(), writing);
-    report_.describe(written ? *written : Written{map(model.functions, ports_of), weight_bytes(model)});
+    if (flags_.is_given("chunk-size")) {
+      write_chunks(model, output.path());
+    } else {
+      report_.describe(write_described(model, output.path()));
+    }
     report_.output_bytes = size_on_disk(output.folder());
     if (flags_.is_given("max-size") && std::cmp_greater(report_.output_bytes, parse_bytes(flags_.text("max-size"))))
       fail(

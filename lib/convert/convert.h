@@ -46,6 +46,8 @@ class Conversion {
   /// Runs `work` on each function, and places its errors.
   void for_each_function(Model& model, const std::function<void(Program&)>& work) const;
   void write_files(const Model& model, const Path& path, const Context& context) const;
+  Written write_described(const Model& model, const Path& path) const;
+  void write_chunks(const Model& model, const Path& first);
   std::uint64_t written_size(const Program& function) const;
   /// Stages the output, checks it, and only then moves it into place.
   void write(const Model& model, ConversionCheck& check);

@@ -14,9 +14,12 @@ Objection objection_to_functions(const Backend& backend, const Context& context)
 
 }  // namespace
 
-void fit_functions(Model& model, const Backend& backend, const Context& context) {
+void fit_functions(Model& model, const Backend& backend, const Context& context, bool are_requested) {
   const Objection objection = objection_to_functions(backend, context);
   if (objection.empty()) return;
+  if (model.functions.size() > 1 && are_requested)
+    fail_usage("--function: {}",
+               backend.write_model ? std::string(objection) : objection.cause + "; convert for each by itself");
   if (model.functions.size() > 1) {
     context.log.warn("of the model's {} functions, only {} is written: {}", model.functions.size(),
                      quote(model.functions[0].name), std::string(objection));

@@ -39,6 +39,8 @@ struct Frontend {
   Recipe::Passes passes;
   /// Its own flags, which every command that reads a model takes.
   std::vector<Setting> flags;
+  /// For a Core ML model, the version of the specification that it follows.
+  std::function<int64_t(const Path& model)> specification_version;
 };
 
 }  // namespace graphmill

@@ -3,23 +3,16 @@
 #include <map>
 #include <ranges>
 
+#include "convert/functions.h"
+#include "convert/states.h"
 #include "formats/json/port_metadata.h"
 #include "import/input_ranges.h"
 #include "ir/verifier.h"
+#include "rewrite/interface.h"
 #include "rewrite/sweep.h"
 
 namespace graphmill {
 namespace {
-
-/// Forgets the types of the ports that a function no longer has.
-void prune_ports(Program& program, const Texts& outputs) {
-  const Texts inputs = map(program.inputs(), std::mem_fn(&Value::name));
-  Ports& ports = program.ports;
-  std::erase_if(ports.images, [&](const auto& image) { return !contains(inputs, image.first); });
-  std::erase_if(ports.classifiers, [&](const auto& classifier) { return !contains(outputs, classifier.first); });
-  std::erase_if(ports.states,
-                [&](const State& state) { return !contains(inputs, state.input) || !contains(outputs, state.output); });
-}
 
 /// Makes the named values the outputs, and drops the ops and inputs that they do not need.
 void cut(Program& program, const Texts& names) {
@@ -40,7 +33,7 @@ void cut(Program& program, const Texts& names) {
   }));
   remove_dead_code(program);
   program.body().remove_inputs([](const Value& input) { return !input.is_used(); });
-  prune_ports(program, names);
+  prune_ports(program);
 }
 
 /// The functions that `source` names, in its order, or else all that `context` wants.
@@ -70,15 +63,59 @@ ImportContext first_function_only(ImportContext context, const Source& source) {
   return context;
 }
 
-/// Calls `read` with the frontend and the context for a command that does not convert.
+/// Finds the frontend for a file.
+using FrontendFor = std::function<const Frontend&(const Source&)>;
+
+/// Reads each file once, and makes of it the functions that `source` asks for.
+Model make_functions(const FrontendFor& frontend, const Source& source, InputShapes& shapes, ImportContext context) {
+  context.wants = [](const std::string&) { return true; };
+  std::map<Path, Model> files;
+  Model model;
+  for (const FunctionRequest& request : map(source.functions, FunctionRequest::parse)) {
+    Source file = source;
+    file.functions.clear();
+    if (!request.file.empty()) file = {.model = request.file, .outputs = source.outputs};
+    if (!files.contains(file.model)) {
+      if (file.model != source.model) context.note_side_file(file.model);
+      files[file.model] = in_model(file.model, [&] { return read_functions(frontend(file), file, shapes, context); });
+    }
+    if (std::ranges::count(model.functions, request.name, &Program::name) > 0)
+      fail_usage("--function: {} is given twice", quote(request.name));
+    model.functions.push_back(specialised(files.at(file.model), request));
+  }
+  if (!files.contains(source.model))
+    fail_usage("--function: none is made of {}; give it a name too, as in --function main", source.model.string());
+  return model;
+}
+
+Model read_model(const FrontendFor& frontend, const Source& source, const ImportContext& context) {
+  InputShapes shapes(source.dims, source.inputs, source.fed_inputs);
+  shapes.add_default_dims(source.default_dims);
+  return in_model(source.model, [&] {
+    Model model = defines_functions(source.functions) ? make_functions(frontend, source, shapes, context)
+                                                      : read_functions(frontend(source), source, shapes, context);
+    shapes.check_all_used();
+    for (Program& function : model.functions) take_ports_from_metadata(function);
+    pair_states(model, source.states);
+    check_ports(model);
+    assume_ranges(model, source.ranges);
+    for (Program& function : model.functions) {
+      if (!source.outputs.empty()) in_function(model, function, [&] { cut(function, source.outputs); });
+      function.collect_garbage();
+    }
+    return model;
+  });
+}
+
+/// Calls `read` with the context for a command that does not convert.
 template <class Read>
-Model with_frontend(const Registry& registry, const Source& source, const Log& log, const OnRead& on_read,
-                    const Read& read) {
+Model with_context(const Registry& registry, const Source& source, const Log& log, const OnRead& on_read,
+                   const Read& read) {
   Settings flags(registry.all_flags());
   for (const auto& [name, value] : source.flags) flags.set(name, value);
   ImportContext context{registry.ops, log, flags};
   if (on_read) (context.note_side_file = on_read)(source.model);
-  return read(frontend_for(registry, source, log), context);
+  return read(context);
 }
 
 }  // namespace
@@ -94,30 +131,25 @@ const Frontend& frontend_for(const Registry& registry, const Source& source, con
 }
 
 Model load_model(const Registry& registry, const Source& source, const Log& log, const OnRead& on_read) {
-  return with_frontend(registry, source, log, on_read, [&](const Frontend& frontend, const ImportContext& context) {
-    return load_model(frontend, source, context);
-  });
+  return with_context(registry, source, log, on_read,
+                      [&](const ImportContext& context) { return load_model(registry, source, context); });
+}
+
+Model load_model(const Registry& registry, const Source& source, const ImportContext& context) {
+  const Frontend& own = frontend_for(registry, source, context.log);
+  const auto frontend = [&](const Source& file) -> const Frontend& {
+    return file.model == source.model ? own : frontend_for(registry, file, context.log);
+  };
+  return read_model(frontend, source, context);
 }
 
 Model load_model(const Frontend& frontend, const Source& source, const ImportContext& context) {
-  InputShapes shapes(source.dims, source.inputs, source.fed_inputs);
-  return in_model(source.model, [&] {
-    Model model = read_functions(frontend, source, shapes, context);
-    shapes.check_all_used();
-    for (Program& function : model.functions) take_ports_from_metadata(function);
-    check_ports(model);
-    assume_ranges(model, source.ranges);
-    for (Program& function : model.functions) {
-      if (!source.outputs.empty()) in_function(model, function, [&] { cut(function, source.outputs); });
-      function.collect_garbage();
-    }
-    return model;
-  });
+  return read_model([&](const Source&) -> const Frontend& { return frontend; }, source, context);
 }
 
 Program load(const Registry& registry, const Source& source, const Log& log, const OnRead& on_read) {
-  return with_frontend(registry, source, log, on_read, [&](const Frontend& frontend, const ImportContext& context) {
-    return load_model(frontend, source, first_function_only(context, source));
+  return with_context(registry, source, log, on_read, [&](const ImportContext& context) {
+    return load_model(registry, source, first_function_only(context, source));
   });
 }
 

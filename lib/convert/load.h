@@ -12,11 +12,13 @@ struct Source {
   std::string from;  // by default, what the file is
   Texts dims;        // see InputShapes
   Texts inputs;
-  Texts outputs;     // values at which to cut the model
-  Texts functions;   // those to read; by default all
-  Attributes flags;  // of its frontend
-  Texts ranges;      // NAME=LOW..HIGH: the values of inputs
-  Texts fed_inputs;  // those that the user has data for, so that one with a default stays an input
+  Texts outputs;       // values at which to cut the model
+  Texts functions;     // those to read or to make (see FunctionRequest); by default all
+  Attributes flags;    // of its frontend
+  Texts ranges;        // NAME=LOW..HIGH: the values of inputs
+  Texts fed_inputs;    // those that the user has data for, so that one with a default stays an input
+  Texts states;        // INPUT=OUTPUT
+  Texts default_dims;  // as `dims`, but the model need not have them
 };
 
 /// Runs `work`, and names the model in any error about it that does not already start with its path.
@@ -38,6 +40,8 @@ using OnRead = std::function<void(const Path&)>;
 
 /// The model as imported, before any pass.
 Model load_model(const Registry& registry, const Source& source, const Log& log, const OnRead& on_read = {});
+Model load_model(const Registry& registry, const Source& source, const ImportContext& context);
+/// For a source whose functions all come from its one file.
 Model load_model(const Frontend& frontend, const Source& source, const ImportContext& context);
 
 /// The same for one function alone: the one that `source` names, or else the default.

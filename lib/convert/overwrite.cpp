@@ -59,11 +59,13 @@ void check_replaceable(const Path& output, bool force) {
   check_unedited(output);
 }
 
-void seal(const Path& output) {
-  if (!is_directory(output) || coreml::is_own_package(output)) return;  // Apple's tools expect no other files there
-  Json hashes = Json::object();
-  for (const Path& file : sealed_files(output)) hashes.set(key_of(file, output), hash_of_file(file));
-  write_file(output / seal_name, hashes.dump());
+void seal(const Path& output, const std::map<Path, std::string>& hashes) {
+  // Apple's tools expect no other files in a package.
+  if (!is_directory(output) || coreml::is_own_package(output) || exists(output / seal_name)) return;
+  Json entries = Json::object();
+  for (const Path& file : sealed_files(output))
+    entries.set(key_of(file, output), hashes.contains(file) ? hashes.at(file) : hash_of_file(file));
+  write_file(output / seal_name, entries.dump());
 }
 
 }  // namespace graphmill

@@ -24,6 +24,8 @@ Registry::Registry()
       flags{
           {"keep-custom-ops", false, "Pass ops without a definition through, where the output format can hold them"},
           {"verify", false, "Run the source and the result, and write nothing if they differ"},
+          {"state", Texts(), "The pairs of Source::states, for backends to see"},
+          {"chunk-size", "", "Cut the model into outputs of at most this size, such as 1GB, which run in order"},
       } {
   flags = joined(flags, verification_flags());
 }

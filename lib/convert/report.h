@@ -36,6 +36,7 @@ struct Report {
   std::vector<FunctionPorts> functions;
   std::string error;                  // if it failed
   std::vector<WeightChoice> choices;  // of --max-size
+  std::vector<Path> chunks;           // of --chunk-size, in the order in which they run
 };
 
 }  // namespace graphmill

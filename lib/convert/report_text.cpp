@@ -25,7 +25,7 @@ Json to_json(const PassRecord& record) {
 }
 
 std::string_view name_of(Port::Kind kind) {
-  constexpr std::array names{"array", "image", "label", "classes", "state"};
+  constexpr std::array names{"array", "image", "label", "classes", "state", "threshold"};
   return names[static_cast<std::size_t>(kind)];
 }
 
@@ -55,7 +55,9 @@ std::string lines(std::string_view role, Texts items, std::size_t most) {
 Texts described(const std::vector<Port>& ports, bool are_states) {
   Texts texts;
   for (const Port& port : ports) {
-    if ((port.kind == Port::Kind::State) == are_states) texts.push_back(printable(port.name) + ": " + port.type_text());
+    if ((port.kind == Port::Kind::State) != are_states) continue;
+    texts.push_back(printable(port.name) + ": " + port.type_text() +
+                    (port.summary.empty() ? "" : "  " + quote(port.summary)));
   }
   return texts;
 }
@@ -135,6 +137,7 @@ Json to_json(const std::vector<Port>& ports) {
         .set("name", port.name)
         .set("kind", name_of(port.kind))
         .set("type", port.type_text())
+        .set("description", port.summary)
         .set("dtype", type.is_unknown() ? Json() : name_of(type.dtype()))
         .set("shape", type.has_rank() ? map(type.shape(), [](const Dim& dim) { return to_json(dim); }) : Json());
   });
@@ -170,6 +173,7 @@ Json to_json(const Report& report) {
       .set("weight_bytes_before", report.weight_bytes_before)
       .set("weight_bytes_after", report.weight_bytes_after)
       .set("output_bytes", report.output_bytes)
+      .set("chunks", map(report.chunks, [](const Path& path) { return path.string(); }))
       .set("seconds", report.seconds)
       .set("passes", map(report.passes, [](const PassRecord& record) { return to_json(record); }))
       .set("choices", map(report.choices, [](const WeightChoice& choice) { return to_json(choice); }))

@@ -1,7 +1,9 @@
 #include "convert/request.h"
 
+#include "convert/functions.h"
 #include "formats/tensors/data_set.h"
 #include "pipeline/pipeline_file.h"
+#include "support/text.h"
 
 namespace graphmill {
 namespace {
@@ -61,6 +63,8 @@ Settings flags_for(const Registry& registry, const Request& request, const Backe
     if (std::ranges::count(heeded, name, &Setting::name) == 0)
       log.warn("--{} does not apply to {}", name, backend.name);
   }
+  if (!request.source.states.empty()) flags.set("state", request.source.states);
+  if (flags.is_given("chunk-size")) at("--chunk-size", [&] { parse_bytes(flags.text("chunk-size")); });
   return flags;
 }
 
@@ -99,6 +103,9 @@ std::vector<Path> sources_for(const Request& request, const Settings& flags, con
   std::vector<Path> sources = recipe.files;
   if (!recipe.calibration.empty() && !flags.is_given("calibrate")) sources.push_back(recipe.calibration);
   if (!request.source.model.empty()) sources.insert(sources.begin(), request.source.model);
+  for (const FunctionRequest& function : map(request.source.functions, FunctionRequest::parse)) {
+    if (!function.file.empty()) sources.push_back(function.file);
+  }
   for (const std::string& path : named) sources = joined(std::move(sources), sample_files(path));
   return sources;
 }

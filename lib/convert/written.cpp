@@ -1,5 +1,7 @@
 #include "convert/written.h"
 
+#include "formats/coreml/port_notes.h"
+#include "ops/suppression.h"
 #include "support/text.h"
 #include "tensor/constant_pool.h"
 
@@ -19,11 +21,31 @@ std::vector<Port> classifier_ports(const Type& scores, const Classifier& classif
            "dictionary of " + counted(classifier.classes.size(), "score")}};
 }
 
+std::vector<Port> threshold_ports(const Op& suppression) {
+  const auto port = [&](const char* name, const char* attribute, const char* summary) {
+    return Port{name,
+                {},
+                Kind::Threshold,
+                fmt::format("double, {:g} unless it is given", suppression.real(attribute)),
+                summary};
+  };
+  return {port("iouThreshold", "iou_threshold", "The overlap above which a box suppresses another"),
+          port("confidenceThreshold", "confidence_threshold", "The least confidence of a box")};
+}
+
+std::vector<Port> with_summaries(std::vector<Port> ports, const Metadata& metadata) {
+  for (Port& port : ports) port.summary = coreml::find_note(metadata, coreml::Note::Description, port.name);
+  return ports;
+}
+
 std::vector<Port> input_ports(const Program& program) {
-  return map(program.inputs(), [&](const Value* input) {
+  const auto port_of = [&](const Value* input) {
     if (const Image* image = program.ports.image(input->name)) return image_port(input->name, input->type(), *image);
     return Port{input->name, input->type(), program.ports.state_read_by(input->name) ? Kind::State : Kind::Array};
-  });
+  };
+  const Op* suppression = ops::coreml::final_suppression(program.body());
+  return joined(with_summaries(map(program.inputs(), port_of), program.metadata),
+                suppression ? threshold_ports(*suppression) : std::vector<Port>());
 }
 
 std::vector<Port> output_ports(const Program& program) {
@@ -32,11 +54,14 @@ std::vector<Port> output_ports(const Program& program) {
     const Type type = value->type().without_local_dims();
     if (const Classifier* classifier = program.ports.classifier(name)) {
       ports = joined(std::move(ports), classifier_ports(type, *classifier));
+    } else if (const std::string colours = coreml::find_note(program.metadata, coreml::Note::ImageOutput, name);
+               !colours.empty()) {
+      ports.push_back(image_port(name, type, {colours}));
     } else {
       ports.push_back({name, type, program.ports.state_written_by(name) ? Kind::State : Kind::Array});
     }
   }
-  return ports;
+  return with_summaries(ports, program.metadata);
 }
 
 FunctionPorts ports_of(const Program& function) {

@@ -11,7 +11,7 @@ namespace graphmill {
 
 /// An input or an output.
 struct Port {
-  enum class Kind : std::uint8_t { Array, Image, Label, Classes, State };
+  enum class Kind : std::uint8_t { Array, Image, Label, Classes, State, Threshold };
 
   /// "fp32[1, 10]", or "RGB image, 640 x 480"
   std::string type_text() const { return description.empty() ? format_as(type) : description; }
@@ -25,11 +25,17 @@ struct Port {
   Type type;  // of the tensor behind it, if there is one
   Kind kind = Kind::Array;
   std::string description;  // where it is no array
+  std::string summary;      // what it holds, in the words of whoever made the model
 };
 
 Port image_port(std::string name, const Type& type, const Image& image);
 /// The best class, and the dictionary of scores.
 std::vector<Port> classifier_ports(const Type& scores, const Classifier& classifier);
+
+/// Those of the overlap and of the confidence, which an app may give the suppression that a detector ends in.
+std::vector<Port> threshold_ports(const Op& suppression);
+/// Gives each port the summary that the metadata has for it.
+std::vector<Port> with_summaries(std::vector<Port> ports, const Metadata& metadata);
 
 struct FunctionPorts {
   std::string name;

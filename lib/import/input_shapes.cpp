@@ -33,18 +33,23 @@ Symbol parse_sizes(std::string_view text, char separator) {
 }
 
 /// A name may hold any character, so the last `=` divides.
-template <class Parse>
-auto parse_flags(std::string_view flag, const Texts& words, const Parse& parse) {
-  std::map<std::string, decltype(parse(""))> parsed;
+void parse_flags(std::string_view flag, const Texts& words,
+                 const std::function<void(const std::string& name, std::string_view sizes)>& parse) {
   for (const std::string& word : words) {
     at(fmt::format("{} {}", flag, printable(word)), [&] {
       const std::size_t equals = word.rfind('=');
       if (equals == std::string::npos) fail_usage("expected NAME=SIZES");
-      if (!parsed.emplace(word.substr(0, equals), parse(std::string_view(word).substr(equals + 1))).second)
-        fail_usage("it is given twice");
+      parse(word.substr(0, equals), std::string_view(word).substr(equals + 1));
     });
   }
-  return parsed;
+}
+
+std::map<std::string, Symbol> parse_dims(const Texts& words) {
+  std::map<std::string, Symbol> dims;
+  parse_flags("--dim", words, [&](const std::string& name, std::string_view text) {
+    if (!dims.emplace(name, parse_sizes(text, ',')).second) fail_usage("it is given twice");
+  });
+  return dims;
 }
 
 std::vector<Symbol> parse_shape(std::string_view text) {
@@ -60,6 +65,29 @@ std::optional<DType> parse_suffix(std::string_view text) {
   const std::optional<DType> dtype = find_dtype(name);
   if (!dtype) fail_usage("{} is not an element type; write one such as float32, int64 or bool", quote(name));
   return dtype;
+}
+
+Ints exact_sizes(const std::vector<Symbol>& shape) {
+  return map(shape, [](const Symbol& size) {
+    if (size.min != size.max) fail_usage("it is given twice, which lists exact shapes; give each axis one size");
+    return size.min;
+  });
+}
+
+/// For each axis, the list of the sizes that it has in these shapes.
+std::vector<Symbol> spanning(const std::vector<Ints>& shapes) {
+  std::vector<Symbol> axes =
+      map(shapes[0], [](int64_t size) { return Symbol{.min = size, .max = size, .usual = size}; });
+  for (const Ints& shape : shapes) {
+    if (shape.size() != axes.size()) fail_usage("it is given twice, with different ranks");
+    for (std::size_t i = 0; Symbol& axis : axes) {
+      const int64_t size = shape[i++];
+      if (!contains(axis.sizes, size)) axis.sizes.push_back(size);
+      axis.min = std::min(axis.min, size);
+      axis.max = std::max(axis.max, size);
+    }
+  }
+  return axes;
 }
 
 bool allow_the_same(const Symbol& a, const Symbol& b) {
@@ -85,10 +113,30 @@ const Symbol* find(const std::map<std::string, Symbol>& symbols, const std::stri
 }  // namespace
 
 InputShapes::InputShapes(const Texts& dims, const Texts& inputs, const Texts& fed)
-    : dims_(parse_flags("--dim", dims, [](std::string_view text) { return parse_sizes(text, ','); })),
-      inputs_(parse_flags("--input", inputs, parse_shape)),
-      dtypes_(parse_flags("--input", inputs, parse_suffix)),
-      fed_(fed.begin(), fed.end()) {}
+    : dims_(parse_dims(dims)), fed_(fed.begin(), fed.end()) {
+  parse_flags("--input", inputs, [&](const std::string& name, std::string_view text) {
+    if (const std::optional<DType> dtype = parse_suffix(text)) dtypes_[name] = dtype;
+    const std::vector<Symbol> shape = parse_shape(text);
+    if (inputs_.emplace(name, shape).second) return;
+    std::vector<Ints>& listed = listed_shapes_[name];
+    if (listed.empty()) listed.push_back(exact_sizes(inputs_.at(name)));
+    listed.push_back(exact_sizes(shape));
+    inputs_.at(name) = spanning(listed);
+  });
+  for (const auto& [name, shapes] : listed_shapes_) {
+    const auto& [first, others] = *listed_shapes_.begin();
+    if (shapes.size() != others.size()) {
+      fail_usage("--input lists {} shapes for {} and {} for {}; they pair up in order, so list as many for each",
+                 others.size(), quote(first), shapes.size(), quote(name));
+    }
+  }
+}
+
+void InputShapes::add_default_dims(const Texts& dims) {
+  for (const auto& [name, sizes] : parse_dims(dims)) {
+    if (dims_.emplace(name, sizes).second) default_dims_.insert(name);
+  }
+}
 
 std::optional<DType> InputShapes::dtype_of(const std::string& input) const {
   return dtypes_.contains(input) ? dtypes_.at(input) : std::nullopt;
@@ -130,7 +178,21 @@ Value& InputShapes::add_input(Program& program, const std::string& name, const T
     sizes.push_back(size.is_constant() ? size : size_of_axis(size, fmt::format("{}_dim{}", name, axis), wanted));
   }
   if (asked != inputs_.end()) rebind(program);
-  return program.add_input(name, {declared.dtype(), sizes});
+  Value& input = program.add_input(name, {declared.dtype(), sizes});
+  if (listed_shapes_.contains(name)) list_sizes(program, input);
+  return input;
+}
+
+void InputShapes::list_sizes(Program& program, const Value& input) const {
+  const std::vector<Ints>& shapes = listed_shapes_.at(input.name);
+  program.listed_sizes.resize(shapes.size());
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    for (std::size_t axis = 0; const int64_t size : shapes[i]) {
+      const Symbol* symbol = input.shape()[axis++].symbol();
+      if (symbol && program.listed_sizes[i].try_emplace(symbol->name, size).first->second != size)
+        fail_usage("the flags give the dimension {} different sizes", quote(symbol->name));
+    }
+  }
 }
 
 /// --input on a later input also binds the earlier ones that share its dimension. They have no users yet.
@@ -170,7 +232,7 @@ Dim InputShapes::size_of_axis(const Dim& declared, const std::string& own_name, 
 
 void InputShapes::check_all_used() const {
   for (const auto& [name, symbol] : dims_) {
-    if (seen_names_.contains(name)) continue;
+    if (seen_names_.contains(name) || default_dims_.contains(name)) continue;
     if (bound_by_inputs_.contains(name)) fail_usage("the flags give the dimension {} different sizes", quote(name));
     fail_usage("--dim: {}", unknown_name("dimension", name, Texts(seen_names_.begin(), seen_names_.end())));
   }

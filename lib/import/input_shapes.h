@@ -14,8 +14,12 @@ class InputShapes {
  public:
   InputShapes() = default;
   /// `dims`: `NAME=8`, `NAME=1..512` or `NAME=64,128`, with `@128` after it for the usual size. `inputs`:
-  /// `NAME=1,3,224..512,224|256`, with `:int64` after it for the type. `fed`: the inputs that the user has data for.
+  /// `NAME=1,3,224..512,224|256`, with `:int64` after it for the type. An input that is given several times has just
+  /// those shapes. `fed`: the inputs that the user has data for.
   InputShapes(const Texts& dims, const Texts& inputs, const Texts& fed = {});
+
+  /// More `dims`, which yield to the others and which the model need not have.
+  void add_default_dims(const Texts& dims);
 
   /// For a format in which two axes of one name need not be equal. Call it first, with the types of all inputs. A name
   /// that one input has twice then ties no axes together, and `--input` can part any others.
@@ -39,8 +43,11 @@ class InputShapes {
   bool is_parted(const std::string& name, const Symbol* asked) const;
   Dim size_of_axis(const Dim& declared, const std::string& own_name, const Symbol* asked);
   void rebind(const Program& program) const;
+  void list_sizes(Program& program, const Value& input) const;
 
   std::map<std::string, Symbol> dims_;  // by --dim
+  std::set<std::string> default_dims_;
+  std::map<std::string, std::vector<Ints>> listed_shapes_;
   std::map<std::string, std::vector<Symbol>> inputs_;
   std::map<std::string, std::optional<DType>> dtypes_;
   std::set<std::string> fed_;

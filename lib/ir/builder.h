@@ -59,6 +59,8 @@ class Builder {
   /// conditions than the original (one trip of a loop) drops the values' names.
   Exprs inline_block(const Block& block, const Exprs& inputs, Names names = Names::Drop);
   Exprs inline_block(const Block& block, const Exprs& inputs, Mapping& mapping, Names names);
+  /// The same for one op, which gives its results.
+  Exprs copy(const Op& op, Mapping& mapping, Names names);
 
   /// A value in reach that has this size, from which it can be read at run time.
   std::optional<Axis> find_size(const Dim& size);
@@ -70,7 +72,6 @@ class Builder {
  private:
   Values resolve(const OpDef& def, const Operands& operands);
   void fill_block(Block& block, const Types& inputs, const Body& body);
-  Exprs copy(const Op& op, Mapping& mapping, Names names);
 
   Program* program_;
   Block* block_;

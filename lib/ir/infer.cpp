@@ -214,6 +214,22 @@ void refine(Program& program, Op& op) {
 
 void reinfer(Program& program) { reinfer(program, program.body()); }
 
+void substitute_sizes(Value& value, const std::function<Dim(const Symbol&)>& replacement) {
+  const auto change = [&](const Dim& dim) { return dim.substitute(replacement); };
+  value.set_type(value.type().map_dims(change),
+                 value.has_symbolic_elements() ? std::optional(map(value.elements(), change)) : std::nullopt);
+}
+
+void substitute_sizes(const Program& program, const std::function<Dim(const Symbol&)>& replacement) {
+  for (Value* input : program.inputs()) substitute_sizes(*input, replacement);
+  program.body().walk([&](const Op& op) {
+    for (Value* result : op.results()) substitute_sizes(*result, replacement);
+    for (const auto& block : op.blocks()) {
+      for (Value* input : block->inputs()) substitute_sizes(*input, replacement);
+    }
+  });
+}
+
 void settle_block_inputs(Op& op, const std::function<void(const Types&)>& visit) {
   const auto& rule = op.def().block_inputs;
   if (!rule) return op.def().block_count > 0 ? visit({}) : void();

@@ -22,6 +22,10 @@ Type sharpened(const Type& now, const Type& before);
 /// After a change of types (a dimension fixed, an op edited): infers all of them afresh.
 void reinfer(Program& program);
 
+/// Replaces the symbols in every type, and in the elements that are known.
+void substitute_sizes(const Program& program, const std::function<Dim(const Symbol&)>& replacement);
+void substitute_sizes(Value& value, const std::function<Dim(const Symbol&)>& replacement);
+
 /// Calls `visit` with the types of an op's block inputs, and again for as long as the blocks' outputs widen them.
 void settle_block_inputs(Op& op, const std::function<void(const Types&)>& visit);
 

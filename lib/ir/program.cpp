@@ -1,6 +1,5 @@
 #include "ir/program.h"
 
-#include "ir/builder.h"
 #include "support/hash_map.h"
 #include "support/text.h"
 
@@ -107,29 +106,5 @@ void Program::collect_garbage() {
 }
 
 std::string Program::place() const { return "function " + quote(name); }
-
-Program clone(const Program& program) {
-  Program copy;
-  copy.name = program.name;
-  copy.input_ranges = program.input_ranges;
-  copy.ports = program.ports;
-  copy.metadata = program.metadata;
-  Builder builder(copy, Builder::Folding::Off);
-  Builder::Mapping mapping;
-  for (const Value* constant : program.constants()) {
-    Value* twin = mapping[constant] = &copy.add_constant(*constant->constant());
-    twin->name = constant->name;
-    twin->weight_name = constant->weight_name;
-  }
-  Exprs inputs;
-  for (const Value* input : program.inputs()) {
-    inputs.push_back(builder.use(&copy.add_input(input->name, input->type().without_local_dims())));
-  }
-  const Exprs results = builder.inline_block(program.body(), inputs, mapping, Builder::Names::Keep);
-  std::vector<Program::Output> outputs = program.outputs();
-  for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].value = results[i].get();
-  copy.set_outputs(outputs);
-  return copy;
-}
 
 }  // namespace graphmill

@@ -60,6 +60,8 @@ class Program {
   Ports ports;
   /// What the user promises of the values of inputs, by their names.
   std::map<std::string, Dim::Bounds> input_ranges;
+  /// If not empty, the only combinations of the symbols' sizes that the user wants. The first is the usual one.
+  std::vector<std::map<std::string, int64_t>> listed_sizes;
   Metadata metadata;
 
  private:

@@ -7,6 +7,7 @@
 #include "ops/quantisation.h"
 #include "ops/recurrent.h"
 #include "ops/reduction.h"
+#include "ops/suppression.h"
 
 namespace graphmill::ops::coreml {
 namespace {
@@ -269,7 +270,7 @@ const OpDef list_gather{
 
 void add_ops(OpTable& table) {
   table.add("coreml", {lut_to_dense, sparse_to_dense, sparse_dequantize, sparse_lut_to_dense, rnn, gru, lstm, argsort,
-                       non_negative, make_list, list_write, list_gather});
+                       non_negative, make_list, list_write, list_gather, suppression});
 }
 
 }  // namespace graphmill::ops::coreml

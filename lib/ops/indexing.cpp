@@ -169,6 +169,53 @@ Tensor non_zero_kernel(const Op& op) {
   return Tensor::of({std::ranges::count(x.data<bool>(), true), x.rank()}, found);
 }
 
+Shape updated_shape(const Op& op) {
+  expect_rank(op, "update", op.rank());
+  for (const char* bound : {"begin", "end"}) expect_shape(op, bound, {op.rank()});
+  return op.shape();
+}
+
+Tensor update_kernel(const Op& op) {
+  const Tensor result = op.tensor().copy();
+  const Tensor update = op.tensor("update");
+  const Ints strides = row_major_strides(result.shape());
+  const Ints begins = op.ints("begin");
+  const Ints ends = op.ints("end");
+  int64_t corner = 0;
+  for (int64_t axis = 0; axis < result.rank(); ++axis) {
+    const int64_t size = result.shape()[axis];
+    const int64_t first = begins[axis] + (begins[axis] < 0 ? size : 0);
+    const int64_t last = ends[axis] + (ends[axis] < 0 ? size : 0);
+    require(first >= 0 && std::min(last, size) - first == update.shape()[axis],
+            "an update of the shape {} does not fit {} from {} to {}", update.shape(), result.shape(), begins, ends);
+    corner += first * strides[axis];
+  }
+  const int width = byte_width(result.dtype());
+  for_each_run(update.shape(), strides, strides, [&](const Run& run) {
+    const int64_t piece = run.step[0] == 1 ? run.length : 1;
+    for (int64_t done = 0; done < run.length; done += piece) {
+      std::ranges::copy(update.bytes().subspan((run.first + done) * width, piece * width),
+                        result.bytes().subspan((corner + run.offset[0] + done * run.step[0]) * width).begin());
+    }
+  });
+  return result;
+}
+
+Expr update_by_select(Rewriter& op) {
+  const Expr x = op["x"];
+  Expr update = op["update"];
+  Expr is_inside = op.scalar(1, DType::Bool);
+  for (const int64_t axis : iota(0, x.rank())) {
+    if (update.dim(axis) == x.dim(axis)) continue;
+    const Expr first = wrapped(cast_to(gathered(op["begin"], axis, 0), DType::Int64), x.dim(axis));
+    const Expr place = positions(op, x.dim(axis)) - first;
+    const Expr last = size_value(op, update.dim(axis) - 1);
+    is_inside = is_inside & along((place >= 0) & (place <= last), axis, x.rank());
+    update = gathered(update, clip(place, 0, last), axis);
+  }
+  return select(is_inside, update, x);
+}
+
 }  // namespace
 
 const OpDef gather{
@@ -202,6 +249,15 @@ const OpDef gather_nd{
 const OpDef scatter_along_axis = scatter("scatter_along_axis", {{"axis", 0}}, along_axis_shape, along_axis_places);
 const OpDef scatter_nd = scatter("scatter_nd", {}, nd_shape, nd_places);
 
+const OpDef slice_update{
+    .name = "slice_update",
+    .operands = {data("x"), data("update"), indices("begin"), indices("end")},
+    .infer = shaped(updated_shape),
+    .kernel = update_kernel,
+    .decompose = update_by_select,
+    .moves_data = true,
+};
+
 const OpDef non_zero{
     .name = "non_zero",
     .operands = {data("x")},
@@ -210,7 +266,7 @@ const OpDef non_zero{
 };
 
 void add_indexing_ops(OpTable& table) {
-  table.add("indexing", {gather, gather_along_axis, gather_nd, scatter_along_axis, scatter_nd, non_zero});
+  table.add("indexing", {gather, gather_along_axis, gather_nd, scatter_along_axis, scatter_nd, slice_update, non_zero});
 }
 
 }  // namespace graphmill::ops

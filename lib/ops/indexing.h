@@ -11,6 +11,9 @@ extern const OpDef gather, gather_along_axis;
 extern const OpDef gather_nd;
 /// (x, indices, updates) with `mode`: update, add, mul, max or min. The first has an `axis`.
 extern const OpDef scatter_along_axis, scatter_nd;
+/// (x, update, begin, end): `x` with a slice replaced. The bounds have an entry for each axis, lie within it, and take
+/// just the shape of `update`.
+extern const OpDef slice_update;
 /// (x): int64 [count, rank].
 extern const OpDef non_zero;
 

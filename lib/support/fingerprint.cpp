@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "support/error.h"
 #include "support/lists.h"
@@ -11,6 +12,17 @@
 #include "support/platform/files.h"
 
 namespace graphmill {
+namespace {
+
+constexpr std::uint64_t chunk_size = 1 << 18;
+
+std::size_t chunks_in(std::uint64_t size) { return (size + chunk_size - 1) / chunk_size; }
+
+std::string hash_of_chunks(const std::vector<std::string>& hashes) {
+  return hash_of_text(fmt::to_string(fmt::join(hashes, "")));
+}
+
+}  // namespace
 
 std::string hash_of_text(std::string_view text) {
   const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());
@@ -18,12 +30,29 @@ std::string hash_of_text(std::string_view text) {
 }
 
 std::string hash_of_file(const Path& path) {
-  constexpr std::uint64_t chunk_size = 1 << 18;
   const InputFile file(path);
-  std::vector<std::string> hashes((file.size() + chunk_size - 1) / chunk_size);
+  std::vector<std::string> hashes(chunks_in(file.size()));
   parallel_for(std::ssize(hashes), [&](int64_t i) { hashes[i] = hash_of_text(file.text(i * chunk_size, chunk_size)); });
-  return hash_of_text(fmt::to_string(fmt::join(hashes, "")));
+  return hash_of_chunks(hashes);
 }
+
+FileHasher::FileHasher(std::uint64_t size) : size_(size), hashes_(chunks_in(size)), chunks_(hashes_.size()) {}
+
+void FileHasher::add(std::uint64_t offset, std::span<const std::byte> bytes) {
+  for (std::size_t taken = 0; !bytes.empty(); offset += taken, bytes = bytes.subspan(taken)) {
+    const std::size_t index = offset / chunk_size;
+    const std::size_t length = std::min(chunk_size, size_ - index * chunk_size);
+    taken = std::min<std::size_t>(bytes.size(), length - offset % chunk_size);
+    Chunk& chunk = chunks_[index];
+    const std::scoped_lock lock(chunk.mutex);
+    if (!chunk.bytes) chunk.bytes = std::make_unique_for_overwrite<char[]>(length);
+    std::memcpy(&chunk.bytes[offset % chunk_size], bytes.data(), taken);
+    chunk.filled += taken;
+    if (chunk.filled == length) hashes_[index] = hash_of_text({std::exchange(chunk.bytes, {}).get(), length});
+  }
+}
+
+std::string FileHasher::hash() const { return hash_of_chunks(hashes_); }
 
 std::string stamp_of(const Path& path) {
   std::string stamps;

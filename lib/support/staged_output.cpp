@@ -137,7 +137,8 @@ void StagedOutput::commit() {
   std::vector<Move> moves;
   for (const Path& entry : staged) {
     const Path target = destination_.parent_path() / entry.filename();
-    require(entry == path() || !is_directory(target), "cannot write {}: it is a folder", target.string());
+    require(entry == path() || is_directory(entry) || !is_directory(target), "cannot write {}: it is a folder",
+            target.string());
     const bool renames_over = staged.size() == 1 && !is_directory(entry) && !is_directory(target);
     if (exists(target) && !renames_over)
       moves.insert(moves.begin(), {target, stage_ / fmt::format(".old{}", moves.size())});

@@ -9,24 +9,16 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <charconv>
 #include <cmath>
 #include <map>
 #include <numeric>
 #include <utility>
+
 #include "support/error.h"
+#include "support/parse_number.h"
 
 namespace graphmill {
 namespace {
-
-/// Abseil's parsers would let blanks and a plus sign pass, and read 1e999 as infinity.
-template <class Number>
-std::optional<Number> parse(std::string_view text) {
-  Number number{};
-  const char* end = std::to_address(text.end());
-  const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, number);
-  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
-}
 
 /// Of one well-formed character.
 bool is_unsafe(std::string_view character) {
@@ -101,9 +93,9 @@ std::vector<std::string_view> split_text(std::string_view text, char separator) 
   return absl::StrSplit(text.empty() ? "" : text, separator);  // it finds no part at all in a null view
 }
 
-std::optional<std::int64_t> parse_integer(std::string_view text) { return parse<std::int64_t>(text); }
+std::optional<std::int64_t> parse_integer(std::string_view text) { return parse_number<std::int64_t>(text); }
 
-std::optional<double> parse_real(std::string_view text) { return parse<double>(text); }
+std::optional<double> parse_real(std::string_view text) { return parse_number<double>(text); }
 
 std::size_t utf8_length(std::string_view text) {
   if (text.empty()) return 0;

@@ -1,5 +1,6 @@
 #include "tensor/constant.h"
 
+#include <atomic>
 #include <cstring>
 
 #include "support/parallel.h"
@@ -35,10 +36,13 @@ void for_each_stretch(const Constant& constant, const std::function<void(int64_t
 
 /// Tries a few elements first, since a difference nearly always shows there.
 bool all_stretches(const Constant& constant, const std::function<bool(int64_t first, int64_t count)>& holds) {
-  for (int64_t first = 0, count = 64; first < constant.size(); first += count, count = constant.source().chunk_size()) {
-    if (!holds(first, std::min(count, constant.size() - first))) return false;
-  }
-  return true;
+  constexpr int64_t few = 64;
+  std::atomic<bool> all_hold = holds(0, std::min(few, constant.size()));
+  if (!all_hold || constant.size() <= few) return all_hold;
+  for_each_stretch(constant, [&](int64_t first, int64_t count) {
+    if (all_hold && !holds(first, count)) all_hold = false;
+  });
+  return all_hold;
 }
 
 template <class T>
@@ -119,7 +123,9 @@ std::optional<double> Constant::uniform_value() const {
 
 bool operator==(const Constant& a, const Constant& b) {
   if (a.dtype_ != b.dtype_ || a.shape_ != b.shape_) return false;
-  return a.source_ == b.source_ ||
+  if (a.source_ == b.source_) return true;
+  const std::string derivation = a.source_->derivation();
+  return (!derivation.empty() && derivation == b.source_->derivation()) ||
          all_stretches(a, [&](int64_t first, int64_t count) { return a.read(first, count) == b.read(first, count); });
 }
 

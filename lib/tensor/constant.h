@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 
 #include "tensor/tensor.h"
 
@@ -31,6 +32,8 @@ class Constant {
     virtual void read(int64_t first, int64_t count, std::byte* out) const = 0;
     /// How many elements are best read at once: a multiple of 8, so that chunks pack into whole bytes.
     virtual int64_t chunk_size() const { return default_chunk; }
+    /// A formula for the elements, or empty. Sources with the same one are known to be equal without reading them.
+    virtual std::string derivation() const { return {}; }
 
    private:
     friend Constant;

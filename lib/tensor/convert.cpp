@@ -96,7 +96,7 @@ template <class Wide>
 void convert_through(DType from, const std::byte* in, DType to, std::byte* out, int64_t count, Overflow overflow) {
   std::array<Wide, 512> buffer;
   for (int64_t done = 0; done < count; done += std::ssize(buffer)) {
-    const auto values = std::span(buffer).first(std::min(std::ssize(buffer), count - done));
+    const auto values = std::span(buffer).first(std::min<int64_t>(buffer.size(), count - done));
     widen<Wide>(from, in + done * byte_width(from), values);
     if (overflow != Overflow::Allow && to != DType::Bool) limit<Wide>(to, values, overflow);
     narrow<Wide>(values, to, out + done * byte_width(to));

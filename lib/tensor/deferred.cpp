@@ -8,6 +8,12 @@
 namespace graphmill::deferred {
 namespace {
 
+/// The derivation of what `step` makes of `input`. It is empty if either is.
+std::string derived(const Constant& input, const std::string& step) {
+  const std::string before = step.empty() ? "" : input.source().derivation();
+  return before.empty() ? "" : fmt::format("{} | {}", before, step);
+}
+
 class InFile final : public Constant::Source {
  public:
   InFile(std::shared_ptr<const InputFile> file, std::uint64_t offset, DType dtype)
@@ -24,6 +30,9 @@ class InFile final : public Constant::Source {
     file_->read(offset_ + first_bit / 8, {out, length});
     if (dtype_ == DType::Bool) convert_elements(DType::UInt8, out, DType::Bool, out, count);  // a file may hold a 2
   }
+  std::string derivation() const override {
+    return fmt::format("{} at {} of {:?}", dtype_, offset_, file_->path().string());
+  }
 
  private:
   std::shared_ptr<const InputFile> file_;
@@ -33,7 +42,8 @@ class InFile final : public Constant::Source {
 
 class Encoded final : public Constant::Source {
  public:
-  Encoded(Constant input, Encoder encoder) : input_(std::move(input)), encoder_(std::move(encoder)) {}
+  Encoded(Constant input, Encoder encoder, std::string rule)
+      : input_(std::move(input)), encoder_(std::move(encoder)), rule_(std::move(rule)) {}
 
   /// How many encoders a read of `constant` goes through.
   static int depth_of(const Constant& constant) {
@@ -45,10 +55,12 @@ class Encoded final : public Constant::Source {
     encoder_(first, input_.read(first, count), out);
   }
   int64_t chunk_size() const override { return input_.source().chunk_size(); }
+  std::string derivation() const override { return derived(input_, rule_); }
 
  private:
   Constant input_;
   Encoder encoder_;
+  std::string rule_;
 };
 
 /// A chunk is a few columns of the matrix, which are read in bands of rows and turned while they are in the cache.
@@ -76,6 +88,7 @@ class TransposedMatrix final : public Constant::Source {
     const int64_t most_elements = (1 << 24) / std::max(byte_width(matrix_.dtype()), 2);
     return rows_ * std::max<int64_t>(most_elements / rows_ / 8, 1) * 8;
   }
+  std::string derivation() const override { return derived(matrix_, fmt::format("transpose {}", matrix_.shape())); }
 
  private:
   void read_block(int64_t top, int64_t height, int64_t left, int64_t columns, std::byte* out) const {
@@ -107,6 +120,7 @@ class Stretch final : public Constant::Source {
     input_.source().read(offset_ + first, count, out);
   }
   int64_t chunk_size() const override { return input_.source().chunk_size(); }
+  std::string derivation() const override { return derived(input_, fmt::format("from {}", offset_)); }
 
  private:
   Constant input_;
@@ -164,6 +178,9 @@ class Strided final : public Constant::Source {
     const int64_t rows = (wanted - 1) / std::max(row_size_, walk_.strides[0]) + 1;
     const int64_t whole_bytes = std::lcm(row_size_, 8);
     return (rows * row_size_ + whole_bytes - 1) / whole_bytes * whole_bytes;
+  }
+  std::string derivation() const override {
+    return derived(input_, fmt::format("view {} by {} from {}", walk_.shape, walk_.strides, offset_));
   }
 
  private:
@@ -226,10 +243,10 @@ Constant in_file(std::shared_ptr<const InputFile> file, std::uint64_t offset, DT
 
 bool is_in_file(const Constant& x) { return dynamic_cast<const InFile*>(&x.source()) != nullptr; }
 
-Constant encoded(const Constant& x, DType dtype, Encoder encoder) {
+Constant encoded(const Constant& x, DType dtype, Encoder encoder, std::string rule) {
   constexpr int deepest = 64;  // reading recurses, and a graph may scale one weight any number of times
   const Constant input = Encoded::depth_of(x) < deepest ? x : x.load();
-  return defer(dtype, x.shape(), std::make_shared<Encoded>(input, std::move(encoder)));
+  return defer(dtype, x.shape(), std::make_shared<Encoded>(input, std::move(encoder), std::move(rule)));
 }
 
 Constant cast(const Constant& x, DType dtype, Overflow overflow) {
@@ -237,9 +254,10 @@ Constant cast(const Constant& x, DType dtype, Overflow overflow) {
   if (const auto* turned = dynamic_cast<const TransposedMatrix*>(&x.source())) {  // cast while a band is in the cache
     return transposed(cast(turned->matrix(), dtype, overflow), {1, 0}).reshaped(x.shape());
   }
-  return encoded(x, dtype, [=](int64_t, const Tensor& chunk, std::byte* out) {
+  const auto convert = [=](int64_t, const Tensor& chunk, std::byte* out) {
     convert_elements(chunk.dtype(), chunk.bytes().data(), dtype, out, chunk.size(), overflow);
-  });
+  };
+  return encoded(x, dtype, convert, fmt::format("cast {} {}", dtype, fmt::underlying(overflow)));
 }
 
 Constant strided(const Constant& x, const Ints& shape, const Ints& strides, int64_t offset) {

@@ -28,6 +28,7 @@ Constant scaled(const Constant& x, int64_t axis, const Tensor& factors);
 /// The element-wise rule behind casts, scaling and quantisation: given a chunk of the input, which starts at element
 /// `first`, it fills `out` with as many elements.
 using Encoder = std::function<void(int64_t first, const Tensor& chunk, std::byte* out)>;
-Constant encoded(const Constant& x, DType dtype, Encoder encoder);
+/// `rule` may name all that the encoder does, for `Source::derivation`.
+Constant encoded(const Constant& x, DType dtype, Encoder encoder, std::string rule = {});
 
 }  // namespace graphmill::deferred

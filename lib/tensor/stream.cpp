@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "support/fingerprint.h"
 #include "support/parallel.h"
 
 namespace graphmill {
@@ -41,7 +42,7 @@ class Buffers {
 
 }  // namespace
 
-void stream_constants(std::span<const Placement> placements, const OutputFile& file) {
+void stream_constants(std::span<const Placement> placements, const OutputFile& file, FileHasher* hasher) {
   std::vector<Chunk> chunks;
   for (const Placement& placement : placements) {
     const int64_t size = placement.constant.size();
@@ -49,15 +50,19 @@ void stream_constants(std::span<const Placement> placements, const OutputFile& f
     for (int64_t first = 0; first < size; first += step)
       chunks.push_back({&placement, first, std::min(step, size - first)});
   }
+  const auto write = [&](std::uint64_t offset, std::span<const std::byte> bytes) {
+    file.write(offset, bytes);
+    if (hasher) hasher->add(offset, bytes);
+  };
   Buffers buffers;
   parallel_for(std::ssize(chunks), [&](int64_t i) {
     const auto& [placement, first, count] = chunks[i];
     const Constant& constant = placement->constant;
     const std::uint64_t offset = placement->offset + packed_size(constant.dtype(), first);
-    if (bit_width(constant.dtype()) < 8) return file.write(offset, packed(constant.read(first, count)).bytes());
+    if (bit_width(constant.dtype()) < 8) return write(offset, packed(constant.read(first, count)).bytes());
     buffers.with_one(packed_size(constant.dtype(), count), [&](std::span<std::byte> bytes) {
       constant.source().read(chunks[i].first, chunks[i].count, bytes.data());
-      file.write(offset, bytes);
+      write(offset, bytes);
     });
   });
 }

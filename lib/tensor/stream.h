@@ -7,13 +7,15 @@
 
 namespace graphmill {
 
+class FileHasher;
+
 struct Placement {
   Constant constant;
   std::uint64_t offset;
 };
 
 /// Writes each constant at its offset, a chunk at a time and on all cores. Narrow elements are packed.
-void stream_constants(std::span<const Placement> placements, const OutputFile& file);
+void stream_constants(std::span<const Placement> placements, const OutputFile& file, FileHasher* hasher = nullptr);
 
 /// The bytes that a constant has in a file.
 std::string packed_bytes(const Constant& constant);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "eval/frame.h"
+#include "ops/suppression.h"
 #include "rewrite/sweep.h"
 #include "support/parallel.h"
 #include "support/text.h"
@@ -60,7 +61,8 @@ bool DifferentialTest::Outcome::is_wrong() const { return !failure.empty() || di
 /// The data's own outputs are the better reference, and spare a run of the source unless it draws random numbers.
 std::vector<Trial> DifferentialTest::trials_of(const std::vector<Sample>& samples) {
   const std::vector<Tensors> given = map(samples, [&](const Sample& one) {
-    return options_.is_edited ? Tensors() : expected_outputs(source_, one.data, !options_.is_cut);
+    return options_.is_edited || options_.has_edited_outputs ? Tensors()
+                                                             : expected_outputs(source_, one.data, !options_.is_cut);
   });
   const auto needs_source = [&](const Tensors& outputs) { return is_random_ || outputs.empty(); };
   const Preparation preparation = prepared_for(source_, std::ranges::count_if(given, needs_source));
@@ -180,6 +182,12 @@ bool DifferentialTest::trace_step(const Program& before, const Program& after, s
 
 Verification DifferentialTest::check(Program converted, const Replay& replay) {
   result_ = {.reference = options_.is_edited ? "the source as the rules edited it" : "the source"};
+  if (options_.has_edited_outputs) result_.reference += ", with the same changes to its outputs";
+  // Which boxes survive turns on near ties, so a detector is judged by all its boxes.
+  if (ops::coreml::remove_final_suppression(converted)) {
+    ops::coreml::remove_final_suppression(source_);
+    result_.notes.emplace_back("the boxes were compared before Core ML's suppression");
+  }
   fix_seeds(converted);
   judge_.emplace(source_, converted, *flags_, gates_).describe(result_);
   std::optional<PortMapping> mapping;

@@ -23,12 +23,16 @@ class DifferentialTest {
     bool is_edited = false;  // by rules, so they do not count at all
     bool takes_data = true;  // `--data` and `--gate` are for the default function alone
     Progress progress;
+    bool has_edited_outputs = false;  // by a backend, with the same effect as rules
   };
   /// Runs the conversion's passes again.
   using Replay = std::function<void(Program& source, const PassPipeline::Observer&)>;
 
   /// Checks the flags.
   DifferentialTest(Program source, const Settings& flags, Options options);
+
+  const Program& source() const { return source_; }
+  const Progress& progress() const { return options_.progress; }
 
   /// With `replay`, a difference is traced to its pass.
   Verification check(Program converted, const Replay& replay = {});

@@ -7,10 +7,6 @@
 namespace graphmill {
 namespace {
 
-std::string_view word_for(Verdict verdict) {
-  return verdict == Verdict::Same ? "same" : verdict == Verdict::Close ? "close" : "differs";
-}
-
 std::string in_words(const Tolerance& tolerance) {
   const std::string rest = tolerance.of_peak > 0 ? fmt::format("{:g}% of the output's largest", 100 * tolerance.of_peak)
                                                  : fmt::format("{:g}", tolerance.absolute);
@@ -80,9 +76,17 @@ std::string table_of(const std::vector<Verification::Output>& all) {
 
 }  // namespace
 
-bool Verification::passed() const {
-  return failure.empty() && std::ranges::count(outputs, Verdict::Differs, &Output::verdict) == 0;
+std::string_view word_for(Verdict verdict) {
+  return verdict == Verdict::Same ? "same" : verdict == Verdict::Close ? "close" : "differs";
 }
+
+Verdict Verification::verdict() const {
+  Verdict worst = failure.empty() ? Verdict::Same : Verdict::Differs;
+  for (const Output& output : outputs) worst = std::max(worst, output.verdict);
+  return worst;
+}
+
+bool Verification::passed() const { return verdict() != Verdict::Differs; }
 
 void Verification::include(const std::string& function, const Verification& found) {
   // The tolerances and the blame are those of the first function that failed, or else of the last.

@@ -12,6 +12,7 @@ namespace graphmill {
 /// `Close` is outside the tolerance of the precision, but still serves: its noise is within the limit, or it passes the
 /// user's gates.
 enum class Verdict : std::uint8_t { Same, Close, Differs };
+std::string_view word_for(Verdict verdict);
 
 /// What came of running a converted model beside its source.
 struct Verification {
@@ -29,6 +30,8 @@ struct Verification {
     std::vector<GateResult> gates;
   };
 
+  /// The worst of the outputs'.
+  Verdict verdict() const;
   bool passed() const;
   /// Adds what was found of one more function, under its name.
   void include(const std::string& function, const Verification& found);

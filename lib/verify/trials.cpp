@@ -35,6 +35,14 @@ void note_untried_sizes(const std::vector<Symbol>& symbols, const std::vector<Si
     notes.push_back(fmt::format("no input was made up at {}; give one with --data", listed(untried)));
 }
 
+std::vector<Sizes> with_listed_sizes(const Sizes& others, const std::vector<Sizes>& listed) {
+  constexpr int64_t most_tried = 8;
+  return map(sublist(listed, 0, most_tried), [&](Sizes sizes) {
+    sizes.insert(others.begin(), others.end());
+    return sizes;
+  });
+}
+
 /// The boldest inputs on which the source gives numbers. Infinities may be what it means to give, so constant inputs
 /// are only for a source that fails on all others.
 Trial seeded_trial(const Program& source, const Sizes& sizes, SampleOptions options) {
@@ -64,6 +72,7 @@ Tensors run_within_limits(const Program& program, const Tensors& inputs) { retur
 std::vector<Trial> seeded_trials(const Program& source, const PortMapping& mapping, std::uint64_t seed, Texts& notes) {
   std::vector<Sizes> all_sizes = sample_sizes(source, mapping.symbols());
   all_sizes = joined(all_sizes, largest_sizes(source, mapping.symbols(), all_sizes));
+  if (!source.listed_sizes.empty()) all_sizes = with_listed_sizes(all_sizes.at(0), source.listed_sizes);
   note_untried_sizes(mapping.symbols(), all_sizes, notes);
   if (all_sizes.size() == 1 && !source.inputs().empty()) all_sizes.push_back(all_sizes[0]);
   std::vector<Trial> trials;

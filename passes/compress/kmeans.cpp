@@ -90,7 +90,7 @@ std::vector<double> kmeans(const Histogram& histogram, int64_t count) {
   std::vector<double> gains(cuts.size(), -HUGE_VAL);
   gains[0] = 0;
   std::vector<std::vector<int>> starts;
-  for (int clusters = 1; clusters <= std::min(count, std::ssize(cuts) - 1); ++clusters) {
+  for (int clusters = 1; clusters <= std::min<int64_t>(count, std::ssize(cuts) - 1); ++clusters) {
     Round round(cuts, gains, clusters);
     gains = std::move(round.gains);
     starts.push_back(std::move(round.starts));

@@ -31,7 +31,8 @@ std::string examples_text(const Texts& examples) {
 }
 
 ExitStatus parse_and_run(const std::vector<Command>& commands, int count, const char* const* words) {
-  CLI::App app("Converts models between ONNX, Core ML, PyTorch and Paddle.", "graphmill");
+  CLI::App app("Converts models from PyTorch, ONNX, TensorFlow and Core ML to Core ML, ONNX or Python code.",
+               "graphmill");
   app.set_version_flag("--version", fmt::format("graphmill {}", version()));
   app.require_subcommand(1);
   app.get_formatter()->enable_footer_formatting(false);
@@ -41,8 +42,11 @@ ExitStatus parse_and_run(const std::vector<Command>& commands, int count, const 
              "\n\nExit status: 0 done, 1 the model is broken or unsupported, 2 wrong usage, 3 results differ.");
   bool is_quiet = false;
   bool is_verbose = false;
-  const Command::Arguments common{{"-q,--quiet", "", "Log only warnings and errors", &is_quiet},
-                                  {"-v,--verbose", "", "Log details too", &is_verbose}};
+  bool has_progress_lines = false;
+  const Command::Arguments common{
+      {"-q,--quiet", "", "Log only warnings and errors", &is_quiet},
+      {"-v,--verbose", "", "Log details too", &is_verbose},
+      {"--progress-lines", "", "Log progress as lines, for another program to show", &has_progress_lines}};
   for (const Command& command : commands) {
     CLI::App& subcommand = *app.add_subcommand(command.name, command.summary)->footer(examples_text(command.examples));
     if (command.is_hidden) subcommand.group("");
@@ -60,7 +64,10 @@ ExitStatus parse_and_run(const std::vector<Command>& commands, int count, const 
     fail_usage("{}; see --help", error.what());
   }
   const Command& chosen = *std::ranges::find(commands, app.get_subcommands()[0]->get_name(), &Command::name);
-  Console console(is_quiet ? Log::Level::Warning : is_verbose ? Log::Level::Detail : Log::Level::Info);
+  Console console(is_quiet     ? Log::Level::Warning
+                  : is_verbose ? Log::Level::Detail
+                               : Log::Level::Info,
+                  has_progress_lines);
   warn_of_overridden(*app.get_subcommands()[0], chosen, console.log());
   return chosen.run(console);
 }

@@ -11,13 +11,15 @@ void replace_line(std::string_view text) {
 
 }  // namespace
 
-Console::Console(Log::Level least)
+Console::Console(Log::Level least, bool has_progress_lines)
     : least_(least),
       log_(Log::to_standard_error(least, [this](Log::Level, const std::string&) { hide_progress(); })),
-      has_bar_(least < Log::Level::Warning && platform::is_terminal(stderr)) {}
+      has_progress_lines_(has_progress_lines),
+      has_bar_(!has_progress_lines && least < Log::Level::Warning && platform::is_terminal(stderr)) {}
 
 void Console::show_progress(std::size_t done, std::size_t total, std::string_view activity) {
   constexpr std::size_t width = 24;
+  if (has_progress_lines_ && done < total) fmt::print(stderr, "progress: {}/{} {}\n", done, total, activity);
   if (!has_bar_ || done >= total) return hide_progress();
   replace_line(fmt::format("[{:{}}] {}/{} {}", std::string(width * done / total, '='), width, done, total, activity));
   is_bar_shown_ = true;

@@ -7,8 +7,8 @@ namespace graphmill {
 /// Standard error: a log, and on a terminal a progress bar, which the next message replaces.
 class Console {
  public:
-  /// There is no bar if `least` is Warning.
-  explicit Console(Log::Level least);
+  /// There is no bar if `least` is Warning. With `has_progress_lines`, each step is a line in its place.
+  Console(Log::Level least, bool has_progress_lines);
   ~Console() { hide_progress(); }
   Console(const Console&) = delete;
   Console& operator=(const Console&) = delete;
@@ -22,6 +22,7 @@ class Console {
  private:
   Log::Level least_;
   Log log_;
+  bool has_progress_lines_;
   bool has_bar_;
   bool is_bar_shown_ = false;
 };

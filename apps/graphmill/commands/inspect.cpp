@@ -1,8 +1,7 @@
-#include <map>
+#include "inspect/inspection.h"
 
 #include "apps/graphmill/commands/command.h"
-#include "convert/report_text.h"
-#include "formats/json/port_metadata.h"
+#include "inspect/swift.h"
 
 namespace graphmill {
 namespace {
@@ -10,64 +9,20 @@ namespace {
 struct Options {
   Source source;
   bool as_json = false;
+  bool as_swift = false;
 };
 
-struct OpCounts {
-  explicit OpCounts(ModelView model) {
-    for (const Program& function : model)
-      function.body().walk([&](const Op& op) { ++(op.def().is_opaque() ? opaque : defined)[op.name()]; });
-  }
-
-  std::map<std::string, int64_t> defined;
-  std::map<std::string, int64_t> opaque;
-};
-
-template <class Map>
-Json to_object(const Map& entries) {
-  Json object = Json::object();
-  for (const auto& [key, value] : entries) object.set(key, value);
-  return object;
-}
-
-std::string as_json(ModelView model, std::string_view format) {
-  const OpCounts counts(model);
-  return Json::object()
-      .set("format", format)
-      .set("inputs", to_json(input_ports(model.front())))
-      .set("outputs", to_json(output_ports(model.front())))
-      .set("functions", to_json(map(model, ports_of)))
-      .set("op_count", model.op_count())
-      .set("ops", to_object(counts.defined))
-      .set("undefined_ops", to_object(counts.opaque))
-      .set("weight_bytes", weight_bytes(model))
-      .set("metadata", to_object(metadata_with_ports(model.front())))
-      .dump();
-}
-
-std::string commonest_first(const std::map<std::string, int64_t>& counts) {
-  std::vector<std::pair<std::string, int64_t>> sorted(counts.begin(), counts.end());
-  std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
-  std::string text;
-  for (const auto& [name, count] : sorted) text += fmt::format("  {:>6}  {}\n", count, printable(name));
-  return text;
-}
-
-/// A value may be a whole vocabulary.
-std::string abridged(const std::string& value) {
-  constexpr std::size_t most_shown = 100;
-  const std::string text = printable(value);
-  return text.size() <= most_shown ? text : fmt::format("{:.{}}... (all of it with --json)", text, most_shown);
-}
-
-std::string as_text(ModelView model, std::string_view format) {
-  const OpCounts counts(model);
-  std::string text = fmt::format("{} model, {}, {} of weights\n", format, counted(model.op_count(), "op"),
-                                 human_bytes(weight_bytes(model)));
-  text += ports_text(map(model, ports_of));
-  if (!model.metadata().empty()) text += "metadata\n";
-  for (const auto& [key, value] : model.metadata()) text += fmt::format("  {}: {}\n", printable(key), abridged(value));
-  text += "ops\n" + commonest_first(counts.defined);
-  return counts.opaque.empty() ? text : text + "ops without a definition\n" + commonest_first(counts.opaque);
+std::string text_for(const Registry& registry, const Options& options, const Log& log) {
+  const Path& path = options.source.model;
+  const Frontend& frontend = frontend_for(registry, options.source, {});
+  if (options.as_swift && options.as_json) fail_usage("give either --swift or --json");
+  if (options.as_swift && !frontend.specification_version)
+    fail_usage("--swift needs a Core ML model; convert {} first", path.string());
+  const Model model = load_model(registry, options.source, log);
+  if (options.as_swift) return swift_for(model, (path.has_filename() ? path : path.parent_path()).stem().string());
+  Inspection inspection{model, frontend.name};
+  if (frontend.specification_version) inspection.specification_version = frontend.specification_version(path);
+  return options.as_json ? inspection.json() : inspection.text();
 }
 
 }  // namespace
@@ -77,12 +32,12 @@ Command inspect_command(const Registry& registry) {
   return {
       "inspect",
       "Show a model's inputs, outputs, ops and size",
-      joined(source_arguments(registry, options->source), {{"--json", "", "Print JSON", &options->as_json}}),
-      {"inspect model.onnx", "inspect Model.mlpackage --json"},
+      joined(source_arguments(registry, options->source),
+             {{"--json", "", "Print JSON", &options->as_json},
+              {"--swift", "", "Print Swift that loads and calls a Core ML model", &options->as_swift}}),
+      {"inspect model.onnx", "inspect Model.mlpackage --json", "inspect Model.mlpackage --swift"},
       [&registry, options](const Console& console) {
-        const Model model = load_model(registry, options->source, console.log());
-        fmt::print("{}",
-                   (options->as_json ? as_json : as_text)(model, frontend_for(registry, options->source, {}).name));
+        fmt::print("{}", text_for(registry, *options, console.log()));
         return ExitStatus::Done;
       },
   };

@@ -3,9 +3,8 @@
 #include <set>
 
 #include "backends/coreml/interface.h"
-#include "eval/sizes.h"
-#include "formats/coreml/image_outputs.h"
-#include "ir/infer.h"
+#include "formats/coreml/port_notes.h"
+#include "rewrite/interface.h"
 #include "support/text.h"
 
 namespace graphmill::to_coreml {
@@ -41,21 +40,14 @@ Renamings parse_renamings(const Texts& known, const Context& context) {
 bool rename_ports(Program& program, const Context& context) {
   if (!context.flags.is_given("rename")) return false;
   std::vector<Program::Output> outputs = program.outputs();
-  Texts known =
-      joined(map(program.inputs(), std::mem_fn(&Value::name)), map(outputs, std::mem_fn(&Program::Output::name)));
-  for (const auto& [name, classifier] : program.ports.classifiers)
-    known = joined(known, {classifier.label_name, classifier.dictionary_name});
-  const Renamings renamings = parse_renamings(known, context);
+  const Renamings renamings = parse_renamings(port_names(program), context);
   const auto renamed = [&](const std::string& name) { return renamings.contains(name) ? renamings.at(name) : name; };
 
   for (Value* input : program.inputs()) input->name = renamed(input->name);
   for (Program::Output& output : outputs) output.name = renamed(output.name);
   program.set_outputs(outputs);
   for (const auto& [name, range] : std::exchange(program.input_ranges, {})) program.input_ranges[renamed(name)] = range;
-  for (const auto& [old, fresh] : renamings) {
-    auto colours = program.metadata.extract(coreml::image_output_key(old));
-    if (colours) program.metadata[coreml::image_output_key(fresh)] = colours.mapped();
-  }
+  program.metadata = coreml::with_ports_renamed(program.metadata, renamed);
   const Ports old = std::exchange(program.ports, {});
   for (const auto& [name, image] : old.images) program.ports.images[renamed(name)] = image;
   for (const auto& [name, classifier] : old.classifiers) {
@@ -91,8 +83,14 @@ std::vector<Setting> app_flags() {
       {"image-std", Texts(), "[NAME=]0.229,0.224,0.225: one for each channel, or one for all"},
       {"image-layout", Texts(),
        "[NAME=]NCHW|NHWC: where the model has an image's channels; by default where its first convolution has them"},
+      {"image-output", Texts(), "Make an output an image: NAME, or NAME=RGB|BGR|grey for the order of its channels"},
+      {"image-output-scale", "1", "An output's pixels are value * scale + bias, kept within 0 to 255"},
+      {"image-output-bias", "0", "For values from -1 to 1, both this and the scale are 127.5"},
       {"labels", "", "Make a classifier, with the labels in this file: one on each line, or JSON", {}, {}, true},
       {"labels-for", "", "The output that holds the scores, if there are several"},
+      {"softmax", false, "Turn a classifier's logits into probabilities"},
+      {"segmenter", false, "The labels are those of a segmentation, for Xcode's preview; the outputs stay arrays"},
+      {"describe", Texts(), "NAME=TEXT: what Xcode says of an input or an output"},
       {"rename", Texts(), "OLD=NEW: the name of an input or an output in the package"},
       {"author", "", "In place of the model's own"},
       {"license", "", "In place of the model's own"},
@@ -102,14 +100,9 @@ std::vector<Setting> app_flags() {
   };
 }
 
-bool settle_size(Program& program, const Value& value, int64_t axis, int64_t wanted) {
-  const Dim size = value.type().dim(axis);
-  const Symbol* symbol = size.symbol();
-  if (!symbol || symbol->is_local || !allows(*symbol, wanted)) return size == wanted;
-  for (Value* input : program.inputs())
-    input->set_type(input->type().map_dims([&](const Dim& dim) { return dim == size ? wanted : dim; }));
-  reinfer(program);
-  return true;
+std::pair<std::string, std::string> port_and_value(const std::string& word, const Context& context) {
+  const std::string name = contains(context.model_ports, word) ? word : word.substr(0, word.rfind('='));
+  return {name, word.substr(std::min(name.size() + 1, word.size()))};
 }
 
 }  // namespace graphmill::to_coreml

@@ -3,19 +3,11 @@
 #include "backends/coreml/app/adapt.h"
 #include "ops/algebra.h"
 #include "rewrite/channel_axis.h"
+#include "rewrite/interface.h"
 #include "support/text.h"
 
 namespace graphmill::to_coreml {
 namespace {
-
-/// A number, or a quotient such as 1/255.
-double parse_number(std::string_view text) {
-  const std::size_t slash = text.find('/');
-  const std::optional<double> top = parse_real(trim(text.substr(0, slash)));
-  const std::optional<double> bottom = slash == std::string_view::npos ? 1 : parse_real(trim(text.substr(slash + 1)));
-  if (!top || !bottom || !std::isfinite(*top / *bottom)) fail_usage("{} is not a number", quote(text));
-  return *top / *bottom;
-}
 
 /// The flags that describe images. Each value is for the input that it names, or else for all.
 class ImageFlags {
@@ -45,7 +37,7 @@ class ImageFlags {
     const std::optional<std::string> list = text(flag, input);
     if (!list) return {fallback};
     return at("--" + flag, [&] {
-      Reals numbers = map(split_text(*list, ','), parse_number);
+      Reals numbers = map(split_text(*list, ','), parse_fraction);
       if (numbers.size() != 1 && std::ssize(numbers) != most)
         fail_usage("expected one number{}, not {}", most > 1 ? " or one for each channel" : "", numbers.size());
       if (fallback != 0 && contains(numbers, 0)) fail_usage("it cannot be 0");
@@ -56,13 +48,6 @@ class ImageFlags {
  private:
   std::map<std::pair<std::string, std::string>, std::string> values_;
 };
-
-std::string parse_colours(const std::string& word) {
-  const std::string name = lower_case(word);
-  if (contains(Texts{"grey", "gray", "greyscale", "grayscale"}, name)) return "grey";
-  if (name != "rgb" && name != "bgr") fail_usage("{}", unknown_name("colour order", word, Texts{"RGB", "BGR", "grey"}));
-  return name == "rgb" ? "RGB" : "BGR";
-}
 
 Image describe(const Value& input, const std::string& colours, const ImageFlags& flags, const Log& log) {
   const Type& type = input.type();
@@ -119,12 +104,27 @@ void take_pixels(Program& program, Value& input, const Image& image) {
 
 }  // namespace
 
+double parse_fraction(std::string_view text) {
+  const std::size_t slash = text.find('/');
+  const std::optional<double> top = parse_real(trim(text.substr(0, slash)));
+  const std::optional<double> bottom = slash == std::string_view::npos ? 1 : parse_real(trim(text.substr(slash + 1)));
+  if (!top || !bottom || !std::isfinite(*top / *bottom)) fail_usage("{} is not a number", quote(text));
+  return *top / *bottom;
+}
+
+std::string parse_colours(const std::string& word) {
+  const std::string name = lower_case(word);
+  if (contains(Texts{"grey", "gray", "greyscale", "grayscale"}, name)) return "grey";
+  if (name != "rgb" && name != "bgr") fail_usage("{}", unknown_name("colour order", word, Texts{"RGB", "BGR", "grey"}));
+  return name == "rgb" ? "RGB" : "BGR";
+}
+
 bool take_images(Program& program, const Context& context) {
   const Values inputs = program.inputs();
-  const Texts names = map(inputs, [](const Value* input) { return input->name; });
+  const Texts names = input_names(program);
   const Texts& words = context.flags.texts("image");
   const Texts images = map(words, [&](const std::string& word) {
-    std::string name = contains(context.model_ports, word) ? word : word.substr(0, word.rfind('='));
+    std::string name = port_and_value(word, context).first;
     if (!contains(names, name) && !is_elsewhere(name, names, context))
       fail_usage("--image: {}", unknown_name("input", name, names));
     return name;
@@ -136,7 +136,7 @@ bool take_images(Program& program, const Context& context) {
       if (program.ports.image(images[i])) fail_usage("it already takes pixels");
       if (program.ports.state_read_by(images[i])) fail_usage("it is a state");
       Value& input = **std::ranges::find(inputs, images[i], &Value::name);
-      const std::string colours = words[i].substr(std::min(images[i].size() + 1, words[i].size()));
+      const std::string colours = port_and_value(words[i], context).second;
       take_pixels(program, input, describe(input, colours, flags, context.log));
     });
   }

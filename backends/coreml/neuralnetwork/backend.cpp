@@ -25,6 +25,7 @@ LayerConverters converters_for(const Context& context) {
 
 Legality legality_for(const Context& context) {
   integer_bound(context);
+  if (context.flags.is_given("detector")) fail_usage("--detector writes a package; convert with --to program");
   const auto converters = std::make_shared<const LayerConverters>(converters_for(context));
   return {.objection = [converters](const Op& op) { return converters->objection(op); },
           .lower = [converters](Rewriter& op) { return lower_with(converters->lowerings, op); }};
@@ -94,6 +95,7 @@ Backend neuralnetwork_backend() {
       .write_model = write,
       .objection_to_functions =
           [](const Context&) { return Objection("a neural network has one function", "convert with --to program"); },
+      .edits = output_edits(),
   };
 }
 

@@ -7,6 +7,7 @@
 #include "backends/coreml/program/lists.h"
 #include "backends/coreml/program/writer.h"
 #include "backends/coreml/steps.h"
+#include "rewrite/kv_cache.h"
 
 namespace graphmill {
 namespace {
@@ -32,11 +33,13 @@ Legality legality_for(const Context& context) {
 }
 
 std::vector<Pass> before_legalise() {
-  return joined(first_steps(), {
-                                   step("avoid_device_faults", "Replaces forms that devices are reported to get wrong",
-                                        avoid_device_faults),
-                                   dead_code_step(),
-                               });
+  return joined(
+      first_steps(),
+      {
+          step("narrow_ports", "Makes arrays of floats float16, as --float16-ports asks", narrow_ports),
+          step("avoid_device_faults", "Replaces forms that devices are reported to get wrong", avoid_device_faults),
+          dead_code_step(),
+      });
 }
 
 std::vector<Pass> after_legalise() {
@@ -63,7 +66,8 @@ std::vector<Pass> after_legalise() {
 }
 
 Attributes oldest_target_for(const Program& function) {
-  const bool needs_ios18 = function.name != main_function || !function.ports.states.empty();
+  const bool needs_ios18 =
+      function.name != main_function || !function.ports.states.empty() || function.metadata.contains(kv_cache_key);
   return needs_ios18 ? Attributes{{"target", "iOS18"}} : Attributes();
 }
 
@@ -87,7 +91,7 @@ Backend program_backend() {
       .name = "program",
       .description = "Core ML package (ML Program)",
       .extension = ".mlpackage",
-      .flags = joined(target_flags(), joined(device_flags(), app_flags())),
+      .flags = joined(target_flags(), joined(device_flags(), joined(app_flags(), detector_flags()))),
       .flag_defaults = {{"precision", "float16"}},
       .model_defaults = oldest_target_for,
       .legality = legality_for,
@@ -98,6 +102,8 @@ Backend program_backend() {
       .write = write,
       .write_model = write,
       .objection_to_functions = objection_to_functions,
+      .edits = joined(output_edits(),
+                      {step("make_detector", "Ends the model in suppression, as --detector asks", make_detector)}),
   };
 }
 

@@ -5,6 +5,7 @@
 #include "ops/algebra.h"
 #include "ops/linear.h"
 #include "ops/quantisation.h"
+#include "rewrite/interface.h"
 #include "support/brief_log.h"
 #include "support/hash_map.h"
 #include "support/text.h"
@@ -74,32 +75,22 @@ bool use_linear_layers(Program& program, const Context& context) {
 
 bool is_int8(const Value& port) { return port.type().is_tensor() && port.dtype() == DType::Int8; }
 
-void widen_input(Program& program, Value& input) {
-  if (!program.body().first()) return;
-  Op& narrow = Builder(program, *program.body().first()).add_op(ops::cast, {&input}, {{"dtype", DType::Int8}});
-  input.replace_uses_with(narrow.result());
-  narrow.set_operand(0, &input);
-  input.set_type(input.type().with_dtype(DType::Int32));
-  program.input_ranges.try_emplace(input.name, Dim::Bounds{INT8_MIN, INT8_MAX});
-}
-
 /// Older targets have no int8 ports to begin with.
 bool settle_int8_ports(Program& program, const Context& context) {
   if (target_of(context) < Target::IOS26) return false;
   const bool widens = context.flags.flag("int32-ports");
   Texts ports;
-  std::vector<Program::Output> outputs = program.outputs();
-  Builder builder(program);
-  for (auto& [name, value] : outputs) {
+  for (const auto& [name, value] : program.outputs()) {
     if (!is_int8(*value)) continue;
     ports.push_back("output " + quote(name));
-    if (widens) value = cast_to(builder.use(value), DType::Int32).get();
+    if (widens) retype_output(program, name, DType::Int32);
   }
-  program.set_outputs(outputs);
   for (Value* input : program.inputs()) {
     if (!is_int8(*input)) continue;
     ports.push_back("input " + quote(input->name));
-    if (widens) widen_input(program, *input);
+    if (!widens) continue;
+    retype_input(program, *input, DType::Int32);
+    program.input_ranges.try_emplace(input->name, Dim::Bounds{INT8_MIN, INT8_MAX});
   }
   const auto warning = [](const std::string& port) {
     return fmt::format("the {} is int8, which is reported to fail on devices; --int32-ports makes it int32", port);
@@ -111,8 +102,10 @@ bool settle_int8_ports(Program& program, const Context& context) {
 }  // namespace
 
 std::vector<Setting> device_flags() {
-  return {{"native-attention", false, "From iOS18, write Core ML's own attention op, which some devices get wrong"},
-          {"int32-ports", false, "From iOS26, make int8 inputs and outputs int32, as older targets do"}};
+  return {
+      {"native-attention", false, "From iOS18, write Core ML's own attention op, which some devices get wrong"},
+      {"int32-ports", false, "From iOS26, make int8 inputs and outputs int32, as older targets do"},
+      {"float16-ports", false, "From iOS16, take and give arrays of float16, which spares a conversion on each call"}};
 }
 
 bool avoid_device_faults(Program& program, const Context& context) {

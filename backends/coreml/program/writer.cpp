@@ -2,10 +2,12 @@
 
 #include "backends/coreml/description.h"
 #include "backends/coreml/program/messages.h"
+#include "backends/coreml/program/pipeline.h"
 #include "formats/coreml/assumptions.h"
 #include "ops/control.h"
 #include "ops/coreml.h"
 #include "ops/shaping.h"
+#include "ops/suppression.h"
 #include "proto/model.pb.h"
 #include "support/hash_map.h"
 #include "support/text.h"
@@ -321,16 +323,13 @@ class FunctionWriter {
   HashMap<std::string, const mil::Block*> inner_homes_;  // of the results that a nested block may yet give
 };
 
-}  // namespace
-
-Written write_package(ModelView model, const MilConverters& converters, const Path& package, const Log& log) {
+spec::Model program_message(ModelView model, const MilConverters& converters, coreml::WeightFile& weights,
+                            Written& written, const Log& log) {
   const Target target = converters.target();
   spec::Model message;
   message.set_specificationversion(static_cast<int>(target));
   message.mutable_mlprogram()->set_version(1);
-  coreml::WeightFile weights(model.size() > 1);
   UniqueNames function_names;
-  Written written{};
   const std::vector<Signature> signatures = map(model, [&](const Program& function) {
     return in_function(model, function, [&] {
       check_interface(function);
@@ -347,6 +346,26 @@ Written write_package(ModelView model, const MilConverters& converters, const Pa
     });
   });
   *message.mutable_description() = describe(signatures, coreml::metadata_with_assumptions(model));
+  return message;
+}
+
+spec::Model detector_message(ModelView model, const MilConverters& converters, coreml::WeightFile& weights,
+                             Written& written, const Log& log) {
+  require(!model.has_named_functions() && model[0].ports.states.empty(),
+          "a detector is a pipeline, which has no functions and no states; convert it by itself");
+  spec::Model network = program_message(network_of(model[0]), converters, weights, written, log);
+  return pipeline_of(std::move(network), model[0], written.functions[0]);
+}
+
+}  // namespace
+
+Written write_package(ModelView model, const MilConverters& converters, const Path& package, const Log& log) {
+  const bool is_detector = std::ranges::any_of(
+      model, [](const Program& function) { return ops::coreml::final_suppression(function.body()); });
+  coreml::WeightFile weights(model.size() > 1);
+  Written written{};
+  const spec::Model message =
+      (is_detector ? detector_message : program_message)(model, converters, weights, written, log);
   coreml::write_package(package, serialised(message), weights);
   written.weight_bytes += weights.data_bytes();
   return written;

@@ -1,6 +1,5 @@
 #include "convert/frontend.h"
 
-#include "formats/coreml/image_outputs.h"
 #include "formats/coreml/package.h"
 #include "formats/json/port_metadata.h"
 #include "frontends/coreml/description.h"
@@ -108,8 +107,6 @@ class ModelReader {
         program.ports.classifiers[outputs.back().name] = *classifier_;
       }
       if (!is_predicted) outputs.push_back({name, at("outputs", [&] { return feature(name).get(); })});
-      if (output.type().has_imagetype())
-        program.metadata[coreml::image_output_key(name)] = colours_of(output.type().imagetype());
     }
     require(!outputs.empty(), "it has no outputs");
     program.set_outputs(outputs);
@@ -245,17 +242,22 @@ Model load(const Path& path, InputShapes& shapes, const ImportContext& context) 
   log_briefly(warnings, context.log, Log::Level::Warning);
   take_ports_from_metadata(program);  // for how images are normalised
   inputs.mark_images(program.ports);
+  program.listed_sizes = inputs.listed_sizes();
   reader.read(model, description);
   reader.set_outputs(description);
   return program;
+}
+
+bool starts_with_program(const Message& model) {
+  const std::vector<Message> stages = model["pipeline"].all("models");
+  return (stages.empty() ? model : stages[0]).which(coreml::first_kind).name == "mlProgram";
 }
 
 /// A package may hold a neural network too.
 bool recognises(const Path& path, std::string_view /*head*/) {
   if (!is_directory(path)) return lower_case(path.extension().string()) == ".mlmodel";
   try {
-    return exists(path / "Manifest.json") &&
-           Message::open(coreml::model_file_in(path)).which(coreml::first_kind).name != "mlProgram";
+    return exists(path / "Manifest.json") && !starts_with_program(Message::open(coreml::model_file_in(path)));
   } catch (const Error&) {  // the reader of packages says what is wrong with it
     return false;
   }
@@ -268,7 +270,8 @@ Frontend neuralnetwork_frontend() {
   return {.name = "neuralnetwork",
           .description = "A Core ML model (.mlmodel) that holds a neural network, or a pipeline of them",
           .recognises = from_coreml::recognises,
-          .load = from_coreml::load};
+          .load = from_coreml::load,
+          .specification_version = from_coreml::specification_version};
 }
 
 }  // namespace graphmill

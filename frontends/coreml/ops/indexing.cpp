@@ -29,6 +29,17 @@ Subscripts subscripts_of(const Node& node) {
   return {map(iota(0, rank), subscript), node.optional("begin"), node.optional("end")};
 }
 
+Expr update_slice(const Node& node) {
+  const auto has_only = [&](std::string_view name, int64_t plain) {
+    return std::ranges::all_of(node.ints(name, Ints()), [&](int64_t entry) { return entry == plain; });
+  };
+  const bool is_plain =
+      has_only("stride", 1) && has_only("begin_mask", 0) && has_only("end_mask", 0) && has_only("squeeze_mask", 0);
+  if (is_plain && !node["begin"]->constant())
+    return slice_update(node["x"], node["update"], node["begin"], node["end"]);
+  return assigned(node["x"], subscripts_of(node), node["update"]);
+}
+
 Expr slice_by_size(const Node& node) {
   const Expr size = node.positions("size");
   return sliced_by_size(node["x"], node.positions("begin"), size);
@@ -83,7 +94,7 @@ Expr sliding_windows(const Node& node) {
 void add_indexing_importers(ImporterTable& table) {
   table["slice_by_index"] = [](const Node& node) { return subscripted(node["x"], subscripts_of(node)); };
   table["slice_by_size"] = slice_by_size;
-  table["slice_update"] = [](const Node& node) { return assigned(node["x"], subscripts_of(node), node["update"]); };
+  table["slice_update"] = update_slice;
   table["sliding_windows"] = sliding_windows;
   table["one_hot"] = one_hot;
   table["non_zero"] = [](const Node& node) { return non_zero(node["x"]); };

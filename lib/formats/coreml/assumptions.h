@@ -15,11 +15,12 @@ inline bool is_assumption(const Metadata::value_type& entry) { return entry.firs
 
 inline void forget_assumptions(Metadata& metadata) { std::erase_if(metadata, is_assumption); }
 
-/// The model's metadata, with the assumptions of all its functions.
+/// The model's metadata, with the assumptions and our other entries of all its functions.
 inline Metadata metadata_with_assumptions(ModelView model) {
   Metadata metadata = model.metadata();
+  const auto is_ours = [](const Metadata::value_type& entry) { return entry.first.starts_with("graphmill."); };
   for (const Program& function : model)
-    std::ranges::copy_if(function.metadata, std::inserter(metadata, metadata.end()), is_assumption);
+    std::ranges::copy_if(function.metadata, std::inserter(metadata, metadata.end()), is_ours);
   return metadata;
 }
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include "formats/json/document.h"
 #include "support/lists.h"
+#include "support/parse_number.h"
 #include "support/text.h"
 
 namespace graphmill {
@@ -25,10 +25,7 @@ bool same_key(std::string_view a, std::string_view b) {
 /// "1e6" and "8.0" are whole numbers too, as far as a double tells them from their neighbours.
 template <class Integer>
 std::optional<Integer> parse_whole(std::string_view text) {
-  Integer whole{};
-  const char* end = std::to_address(text.end());
-  const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, whole);
-  if (error == std::errc() && stop == end) return whole;
+  if (const std::optional<Integer> whole = parse_number<Integer>(text)) return whole;
   const double real = parse_real(text).value_or(NAN);
   if (std::trunc(real) != real || std::abs(real) >= 0x1p53 || (std::is_unsigned_v<Integer> && real < 0)) return {};
   return static_cast<Integer>(real);
@@ -46,6 +43,14 @@ JsonNode JsonNode::read(const Path& path, ExitStatus status) {
 
 JsonNode JsonNode::parse(std::string_view bytes, std::string source, ExitStatus status) {
   return {std::make_shared<const Document>(bytes, std::move(source), status), 0};
+}
+
+JsonNode JsonNode::with_strings(const std::function<std::string(const JsonNode&)>& change) const {
+  const auto copy = std::make_shared<Document>(*document_);
+  for (std::size_t i = 0; i < copy->entries.size(); ++i) {
+    if (copy->entries[i].kind == Kind::String) copy->entries[i].text = change({document_, i});
+  }
+  return {copy, index_};
 }
 
 JsonNode::Kind JsonNode::kind() const { return document_->entries[index_].kind; }

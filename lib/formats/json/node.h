@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -55,6 +56,9 @@ class JsonNode {
   JsonNode operator[](std::string_view key) const;
   /// Refuses any other key, with the nearest of these. "$schema", which editors use, is always allowed.
   void check_keys(const std::vector<std::string>& known) const;
+
+  /// The same value in a copy of the document, each of whose strings is what `change` gives for it.
+  JsonNode with_strings(const std::function<std::string(const JsonNode&)>& change) const;
 
   /// "graph.json:12:7: ops[3].inputs". It takes time to spell, so leave it for errors.
   std::string place() const;

@@ -5,6 +5,7 @@
 #include "formats/binary/little_endian.h"
 #include "formats/json/node.h"
 #include "formats/json/writer.h"
+#include "support/fingerprint.h"
 #include "support/text.h"
 #include "tensor/deferred.h"
 #include "tensor/stream.h"
@@ -76,7 +77,7 @@ NamedConstants read_safetensors(const Path& path) {
   return constants;
 }
 
-void write_safetensors(const Path& path, const NamedConstants& constants) {
+void write_safetensors(const Path& path, const NamedConstants& constants, std::string* hash) {
   // The format allows no gaps, so the widest elements go first to keep all aligned.
   auto order = map(constants, [](const auto& entry) { return &entry; });
   std::ranges::stable_sort(order, std::greater(), [](const auto* entry) { return byte_width(entry->second.dtype()); });
@@ -109,7 +110,11 @@ void write_safetensors(const Path& path, const NamedConstants& constants) {
   const OutputFile file(path);
   file.reserve(text.size() + end);
   file.write(0, text);
-  stream_constants(placements, file);
+  if (!hash) return stream_constants(placements, file);
+  FileHasher hasher(text.size() + end);
+  hasher.add(0, std::as_bytes(std::span(text)));
+  stream_constants(placements, file, &hasher);
+  *hash = hasher.hash();
 }
 
 }  // namespace graphmill

@@ -14,6 +14,7 @@ using NamedConstants = std::map<std::string, Constant, std::less<>>;
 
 /// Checks the header, and leaves the elements in the file.
 NamedConstants read_safetensors(const Path& path);
-void write_safetensors(const Path& path, const NamedConstants& constants);
+/// `hash` receives the `hash_of_file`, which spares reading the file again.
+void write_safetensors(const Path& path, const NamedConstants& constants, std::string* hash = nullptr);
 
 }  // namespace graphmill

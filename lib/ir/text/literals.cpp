@@ -1,7 +1,6 @@
 #include "ir/text/literals.h"
 
-#include <charconv>
-
+#include "support/parse_number.h"
 #include "support/text.h"
 #include "tensor/strided.h"
 
@@ -26,15 +25,12 @@ template <class T>
 T parse_element(Lexer& lexer, DType dtype) {
   if (lexer.take("true")) return 1;
   if (lexer.take("false")) return 0;
-  const std::string_view text = lexer.peek().spelling;
-  const char* end = std::to_address(text.end());
-  T value{};
-  const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, value);
-  const auto real = static_cast<double>(value);
+  const std::optional<T> value = parse_number<T>(lexer.peek().spelling);
+  const auto real = static_cast<double>(value.value_or(0));
   const bool fits = !std::isfinite(real) || (real >= lowest(dtype) && real <= highest(dtype));
-  if (error != std::errc() || stop != end || !fits) lexer.fail_expecting(fmt::format("a value of type {}", dtype));
+  if (!value || !fits) lexer.fail_expecting(fmt::format("a value of type {}", dtype));
   lexer.word();
-  return value;
+  return *value;
 }
 
 Attribute parse_list(Lexer& lexer) {

@@ -5,6 +5,7 @@
 #include "backends/coreml/program/converters.h"
 #include "lower/indexing.h"
 #include "lower/widen.h"
+#include "ops/suppression.h"
 
 namespace graphmill::to_coreml {
 namespace {
@@ -52,6 +53,13 @@ void add_indexing_converters(MilConverters& converters) {
     convert_indexing(call);
   });
   converters.add({ops::non_zero}, &MilCall::pass_all);
+  // It is no op of the program, but the next model of a pipeline: see pipeline.h.
+  converters.add({ops::coreml::suppression}, [](MilCall& call) {
+    const bool is_last = !call->parent()->owner() && ops::coreml::final_suppression(*call->parent()) == &*call;
+    object_unless(
+        is_last && call->dtype() == DType::Float32 && call->type().is_fixed() && call->type("coordinates").is_fixed(),
+        "Core ML suppresses only at the end of a model, on float32 of a fixed shape");
+  });
 
   LoweringTable& lowerings = converters.lowerings;
   const OpDefs all = {ops::gather, ops::gather_along_axis, ops::scatter_along_axis, ops::scatter_nd};

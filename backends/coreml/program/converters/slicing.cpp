@@ -2,6 +2,7 @@
 #include "backends/coreml/program/converters.h"
 #include "lower/non_negative.h"
 #include "lower/padding.h"
+#include "ops/indexing.h"
 #include "ops/layout.h"
 
 namespace graphmill::to_coreml {
@@ -94,6 +95,16 @@ void convert_slice(MilCall& call) {
   call.set_constant("end_mask", Tensor::vector(end_mask));
 }
 
+void convert_slice_update(MilCall& call) {
+  call.need(Target::IOS18);
+  call.need_numbers();
+  call.need_rank(1);
+  call.pass_all();
+  call.set("stride", Ints(call->rank(), 1));
+  for (const char* mask : {"begin_mask", "end_mask", "squeeze_mask"})
+    call.set_constant(mask, Tensor(DType::Bool, {call->rank()}));
+}
+
 void convert_pad(MilCall& call) {
   call.need_floats();
   call.need_rank(1);
@@ -118,6 +129,7 @@ void convert_pad(MilCall& call) {
 
 void add_slicing_converters(MilConverters& converters) {
   converters.add({ops::slice_by_index}, convert_slice);
+  converters.add({ops::slice_update}, convert_slice_update);
   converters.add({ops::pad}, convert_pad);
 
   LoweringTable& lowerings = converters.lowerings;
