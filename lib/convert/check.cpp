@@ -50,8 +50,7 @@ Verification run_tests(std::vector<DifferentialTest>& tests, ModelView converted
   if (in_turn.empty() || !all.passed()) return all;
   const bool takes_data = in_turn[0].converted == &converted.front() && holds_kv_cache(in_turn[0]);
   const Verification found = test_sequence(in_turn, flags, takes_data, tests[0].progress());
-  if (all.outputs.empty()) return found;
-  all.include("in turn", found);
+  all.include(holds_kv_cache(in_turn[0]) ? "" : "in turn", found);
   return all;
 }
 

@@ -6,6 +6,7 @@
 #include "convert/destination.h"
 #include "convert/fit.h"
 #include "convert/functions.h"
+#include "convert/side_by_side.h"
 #include "convert/states.h"
 #include "ir/text/printer.h"
 #include "ir/verifier.h"
@@ -20,7 +21,11 @@ namespace {
 
 Log recording(Log log, Report& report) {
   return Log([log = std::move(log), &report](Log::Level level, const std::string& message) {
-    if (level != Log::Level::Detail) (level == Log::Level::Warning ? report.warnings : report.notes).push_back(message);
+    Texts& kept = level == Log::Level::Warning ? report.warnings : report.notes;
+    if (level != Log::Level::Detail) {
+      if (contains(kept, message)) return;  // each function may have the same to say
+      kept.push_back(message);
+    }
     log.write(level, message);
   });
 }
@@ -126,10 +131,7 @@ void Conversion::convert(Model model) {
   calibration_ = calibration_for(model, flags_, recipe_);
   context_.calibration = calibration_.get();
   if (function_count_ == 1) context_.written_size = std::bind_front(&Conversion::written_size, this);
-  for_each_function(model, [&](Program& function) {
-    plan_.run_stages(function, context_, observe);
-    check_legal(function, legality_);
-  });
+  run_stages(model, observe);
   if (calibration_) report_.choices = calibration_->choices;
   if (calibration_ && !calibration_->is_used())
     log_.warn("--calibrate did nothing: it serves ops that compute in float16, and compression");
@@ -164,6 +166,21 @@ void Conversion::prepare(Model& model) {
 void Conversion::for_each_function(Model& model, const std::function<void(Program&)>& work) const {
   for (Program& function : model.functions)
     in_model(request_.source.model, [&] { in_function(model, function, [&] { work(function); }); });
+}
+
+void Conversion::run_stages(Model& model, const PassPipeline::Observer& observe) const {
+  const bool has_names = ModelView(model).has_named_functions();
+  const FunctionWork work = [&](Program& function, const Context& context, const PassPipeline::Observer& observer) {
+    const auto run = [&] {
+      plan_.run_stages(function, context, observer);
+      check_legal(function, legality_);
+    };
+    in_model(request_.source.model, [&] { has_names ? at(function.place(), run) : run(); });
+  };
+  // Calibration learns in order, and checks and dumps have to see each step.
+  const bool takes_turns = calibration_ || request_.check_passes || !request_.dump_ir.empty();
+  if (!takes_turns) return work_side_by_side(model, context_, observe, work);
+  for (Program& function : model.functions) work(function, context_, observe);
 }
 
 void Conversion::write_files(const Model& model, const Path& path, const Context& context) const {

@@ -45,6 +45,7 @@ class Conversion {
   void prepare(Model& model);
   /// Runs `work` on each function, and places its errors.
   void for_each_function(Model& model, const std::function<void(Program&)>& work) const;
+  void run_stages(Model& model, const PassPipeline::Observer& observe) const;
   void write_files(const Model& model, const Path& path, const Context& context) const;
   Written write_described(const Model& model, const Path& path) const;
   void write_chunks(const Model& model, const Path& first);

@@ -10,6 +10,7 @@
 #include "ir/verifier.h"
 #include "rewrite/interface.h"
 #include "rewrite/sweep.h"
+#include "rewrite/transposed_twins.h"
 
 namespace graphmill {
 namespace {
@@ -78,6 +79,7 @@ Model make_functions(const FrontendFor& frontend, const Source& source, InputSha
     if (!files.contains(file.model)) {
       if (file.model != source.model) context.note_side_file(file.model);
       files[file.model] = in_model(file.model, [&] { return read_functions(frontend(file), file, shapes, context); });
+      std::ranges::for_each(files[file.model].functions, derive_transposed_twins);
     }
     if (std::ranges::count(model.functions, request.name, &Program::name) > 0)
       fail_usage("--function: {} is given twice", quote(request.name));

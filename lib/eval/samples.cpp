@@ -220,6 +220,7 @@ Tensors sample_inputs(const Program& program, const Sizes& sizes, const SampleOp
     require(input->type().is_tensor() && input->type().has_rank(), "the shape of the input {} is not known",
             quote(input->name));
     const Ints shape = fixed(map(input->shape(), [&](const Dim& size) { return evaluated(size, sizes); }));
+    if (contains(options.unneeded, input->name)) return Tensor(input->dtype(), shape);
     const Purpose purpose = purpose_of(*input, sizes);
     const Tensor values = Tensor::of(shape, sampler.values(*input, shape, purpose));
     const bool is_real = is_float(input->dtype()) && purpose.kind == Kind::Numbers;

@@ -29,6 +29,8 @@ struct SampleOptions {
   Spread spread = Spread::Wide;
   /// For the inputs, by name, of which the caller knows more than the graph tells.
   std::map<std::string, Dim::Bounds> bounds;
+  /// The inputs that the caller fills itself, which are left as zeros.
+  Texts unneeded;
 };
 
 /// The ops that read an input say what it may hold: indices lie in range, masks are ones and then zeros, and lengths

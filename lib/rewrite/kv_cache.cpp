@@ -74,7 +74,13 @@ bool ties_to_cache(const Op& op, const std::set<std::string>& size, const KvCach
   const bool picks = op.def().has_operand("indices") || op.is(ops::slice_by_index);
   if (picks && std::ranges::any_of(shape_of(op.operand(0)), has_size) && std::ranges::any_of(result, grows))
     return true;
-  return std::ranges::any_of(result, [&](const Dim& dim) { return has_size(dim) && grows(dim); });
+  return op.def().is_elementwise && std::ranges::any_of(iota(1, std::ssize(result) + 1), [&](int64_t back) {
+           const Shape sizes = map(op.operands(), [&](const Value* operand) {
+             const Shape shape = shape_of(operand);
+             return back <= std::ssize(shape) ? shape.end()[-back] : 1;
+           });
+           return std::ranges::any_of(sizes, has_size) && std::ranges::any_of(sizes, grows);
+         });
 }
 
 void find_masks(const Program& program, KvCache& cache) {

@@ -84,8 +84,10 @@ class TransposedMatrix final : public Constant::Source {
   }
 
   int64_t chunk_size() const override {
-    // Each row costs a system call, so take long pieces of the rows.
-    const int64_t most_elements = (1 << 24) / std::max(byte_width(matrix_.dtype()), 2);
+    // Each row costs a system call, so take pieces of the rows that are long enough to pay for it.
+    constexpr int64_t long_enough = 2048;
+    const int64_t most_elements =
+        std::clamp<int64_t>(rows_ * long_enough, default_chunk, (1 << 24) / std::max(byte_width(matrix_.dtype()), 2));
     return rows_ * std::max<int64_t>(most_elements / rows_ / 8, 1) * 8;
   }
   std::string derivation() const override { return derived(matrix_, fmt::format("transpose {}", matrix_.shape())); }

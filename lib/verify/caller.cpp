@@ -71,29 +71,39 @@ int64_t Caller::nearest_length(int64_t wanted) const {
   return cache_ ? evaluated(cache_->length, sizes_for(wanted)).value() : 1;
 }
 
+/// Null for an input that has to be made up.
+const Tensor* Caller::known_value(const History& history, const Value& input) const {
+  const TensorsByName& known = carries(input.name) ? history.carried : history.given;
+  const auto found = known.find(input.name);
+  if (found == known.end()) return nullptr;
+  if (carries(input.name)) return &found->second;
+  const auto is_length = [&](const Dim& size) { return !size.is_constant() && size == cache_->length; };
+  const bool fits = may_equal(to_shape(found->second.shape()), input.shape());
+  return fits && std::ranges::none_of(input.shape(), is_length) ? &found->second : nullptr;
+}
+
 Tensors Caller::inputs_for(History& history, int64_t length) const {
   const int64_t end = history.position + length;
-  const bool has_text = cache_ && !cache_->tokens.empty();
-  Tensors inputs = sample_inputs(program_, sizes_for(length), {.seed = history.seed++});
+  SampleOptions options{.seed = history.seed++};
+  for (const Value* input : program_.inputs()) {
+    if (carries(input->name) || known_value(history, *input)) options.unneeded.push_back(input->name);
+  }
+  Tensors inputs = sample_inputs(program_, sizes_for(length), options);
   for (std::size_t i = 0; const Value* input : program_.inputs()) {
     Tensor& tensor = inputs[i++];
     const std::string& name = input->name;
-    if (carries(name)) {
-      tensor = history.carried.contains(name) ? history.carried.at(name) : Tensor(tensor.dtype(), tensor.shape());
-    } else if (!cache_) {
-      continue;
-    } else if (name == cache_->uses_cache) {
-      tensor = rows_of({history.position > 0}, tensor.reshaped({1})).reshaped(tensor.shape());
-    } else if (contains(cache_->masks, name)) {
+    if (cache_ && name == cache_->uses_cache) {
+      tensor = Tensor::scalar(history.position > 0, tensor.dtype()).reshaped(tensor.shape());
+    } else if (cache_ && contains(cache_->masks, name)) {
       tensor = mask_for(tensor, end);
-    } else if (name == cache_->positions) {
+    } else if (cache_ && name == cache_->positions) {
       tensor = rows_of(iota(history.position, end), tensor);
-    } else if (name == cache_->tokens) {
+    } else if (cache_ && name == cache_->tokens) {
       if (std::ssize(history.text) >= end) tensor = rows_of(sublist(history.text, history.position, end), tensor);
-    } else if (has_text || cache_->branches) {
-      const Tensor& first = history.given.try_emplace(name, tensor).first->second;
-      const bool is_per_position = !cache_->length.is_constant() && contains(input->shape(), cache_->length);
-      if (!is_per_position && may_equal(to_shape(first.shape()), input->shape())) tensor = first.cast(tensor.dtype());
+    } else if (const Tensor* known = known_value(history, *input)) {
+      tensor = known->cast(tensor.dtype());
+    } else if (cache_ && !carries(name) && (cache_->branches || !cache_->tokens.empty())) {
+      history.given.try_emplace(name, tensor);  // such as an encoder's output
     }
   }
   return inputs;

@@ -41,6 +41,7 @@ class Caller {
 
  private:
   Sizes sizes_for(int64_t length) const;
+  const Tensor* known_value(const History& history, const Value& input) const;
 
   Program program_;
   std::optional<KvCache> cache_;

@@ -91,12 +91,15 @@ bool Verification::passed() const { return verdict() != Verdict::Differs; }
 void Verification::include(const std::string& function, const Verification& found) {
   // The tolerances and the blame are those of the first function that failed, or else of the last.
   Verification earlier = passed() ? std::exchange(*this, found) : *this;
-  if (earlier.passed() && !failure.empty()) failure = fmt::format("{}: {}", printable(function), failure);
-  const auto named = [&](const std::string& text) { return fmt::format("{}: {}", printable(function), text); };
+  const auto named = [&](const std::string& text) {
+    return function.empty() ? text : fmt::format("{}: {}", printable(function), text);
+  };
+  if (earlier.passed() && !failure.empty()) failure = named(failure);
   trials = joined(std::move(earlier.trials), map(found.trials, named));
   notes = joined(std::move(earlier.notes), map(found.notes, named));
   outputs = std::move(earlier.outputs);
-  for (const Output& output : found.outputs) outputs.emplace_back(output).name.insert(0, function + "/");
+  for (const Output& output : found.outputs)
+    outputs.emplace_back(output).name.insert(0, function.empty() ? "" : function + "/");
 }
 
 void Verification::require_passed() const {

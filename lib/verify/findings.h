@@ -33,7 +33,7 @@ struct Verification {
   /// The worst of the outputs'.
   Verdict verdict() const;
   bool passed() const;
-  /// Adds what was found of one more function, under its name.
+  /// Adds what was found of one more function, under its name unless that is empty.
   void include(const std::string& function, const Verification& found);
   /// Throws an error with the exit status for a difference, which says where it starts and what caused it.
   void require_passed() const;

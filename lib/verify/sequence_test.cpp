@@ -226,7 +226,7 @@ History history_from(const Path& path, const KvCache& cache) {
         data.inputs.size() == 1 || key_of(name) == key_of(cache.tokens) || (name.empty() && history.text.empty());
     if (is_text && is_integer(tensor.dtype()) && tensor.rank() > 0) {
       history.text = sublist(tensor.values<int64_t>(), 0, tensor.shape().back());
-    } else {
+    } else if (!name.empty()) {
       history.given[name] = tensor;
     }
   }

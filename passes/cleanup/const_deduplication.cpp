@@ -5,13 +5,11 @@
 #include "ops/layout.h"
 #include "ops/linear.h"
 #include "pipeline/pass.h"
+#include "rewrite/transposed_twins.h"
 #include "tensor/constant_pool.h"
-#include "tensor/deferred.h"
 
 namespace graphmill::passes {
 namespace {
-
-using ConstantsByType = std::map<std::pair<DType, Ints>, Values>;
 
 bool keeps_parameters(const Context& context) { return context.flags.flag("keep-parameters"); }
 
@@ -47,48 +45,27 @@ bool read_transposed(Program& program, const Context& context, const Value& copy
   return changed;
 }
 
-/// A language model's last layer is often the transpose of its table of embeddings.
-bool merge_transposes(Program& program, const Context& context, const ConstantsByType& by_type) {
-  constexpr int64_t smallest_table = 1 << 12;
+bool merge_transposes(Program& program, const Context& context, Values constants) {
+  std::erase_if(constants, [](const Value* value) { return !value->is_used(); });
+  // An exporter's copy of a parameter is no parameter of its own.
+  const auto read_for = [&](Value& copy, Value& original) {
+    const bool may_go = !keeps_parameters(context) || (is_parameter(original) && !is_parameter(copy));
+    return may_go && read_transposed(program, context, copy, original);
+  };
   bool changed = false;
-  for (const auto& [type, values] : by_type) {
-    const auto& [dtype, shape] = type;
-    // Of each pair, the matrix with fewer rows is the cheaper to read transposed.
-    if (shape.size() != 2 || shape[0] < shape[1] || element_count(shape) < smallest_table) continue;
-    const auto others = by_type.find({dtype, {shape[1], shape[0]}});
-    if (others == by_type.end()) continue;
-    ConstantPool<Value*> turned;
-    std::map<const Constant::Source*, Value*> by_source;  // a transpose that was only folded needs no comparing
-    for (Value* other : others->second) {
-      if (!other->is_used()) continue;
-      turned.intern(deferred::transposed(*other->constant(), {1, 0}), [&] { return other; });
-      by_source[&other->constant()->source()] = other;
-    }
-    for (Value* value : values) {
-      if (!value->is_used()) continue;
-      const Constant turned_back = deferred::transposed(*value->constant(), {1, 0});
-      const auto known = by_source.find(&turned_back.source());
-      Value* twin =
-          known != by_source.end() ? known->second : turned.intern(*value->constant(), [] { return nullptr; });
-      if (!twin || twin == value || !twin->is_used()) continue;
-      // An exporter's copy of a parameter is no parameter of its own.
-      const auto read_for = [&](Value& copy, Value& original) {
-        const bool may_go = !keeps_parameters(context) || (is_parameter(original) && !is_parameter(copy));
-        return may_go && read_transposed(program, context, copy, original);
-      };
-      changed |= read_for(*twin, *value) || read_for(*value, *twin);
-    }
+  for (const auto& [tall, wide] : transposed_twins(constants)) {
+    if (tall->is_used() && wide->is_used()) changed |= read_for(*wide, *tall) || read_for(*tall, *wide);
   }
   return changed;
 }
 
 bool merge_equal_constants(Program& program, const Settings& options, const Context& context) {
-  ConstantsByType by_type;
-  for (Value* value : program.constants()) {
-    if (value->constant()->size() >= options.integer("const_threshold"))
-      by_type[{value->dtype(), value->constant()->shape()}].push_back(value);
-  }
-  if (keeps_parameters(context)) return merge_transposes(program, context, by_type);
+  Values constants = program.constants();
+  std::erase_if(constants,
+                [&](const Value* value) { return value->constant()->size() < options.integer("const_threshold"); });
+  if (keeps_parameters(context)) return merge_transposes(program, context, constants);
+  std::map<std::pair<DType, Ints>, Values> by_type;
+  for (Value* value : constants) by_type[{value->dtype(), value->constant()->shape()}].push_back(value);
   bool changed = false;
   for (const auto& [type, values] : by_type) {
     ConstantPool<Value*> pool(values.size() > 1);
@@ -99,7 +76,7 @@ bool merge_equal_constants(Program& program, const Settings& options, const Cont
       changed = true;
     }
   }
-  return merge_transposes(program, context, by_type) || changed;
+  return merge_transposes(program, context, constants) || changed;
 }
 
 }  // namespace
