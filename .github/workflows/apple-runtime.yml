@@ -45,3 +45,11 @@ jobs:
           path: packages
       - run: pip install coremltools==9.0 onnx
       - run: python tests/tools/apple_runtime.py run packages --units ${{ matrix.units }}
+      - name: Record where MLComputePlan would run each op
+        if: ${{ !cancelled() }}
+        run: python tests/tools/apple_runtime.py plan packages --units ${{ matrix.units }}
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: compute-plans-${{ matrix.units }}
+          path: packages/*/*.plan.json

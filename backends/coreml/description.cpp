@@ -154,7 +154,10 @@ void describe_function(const Signature& function, const Metadata& metadata, Mess
 
 FunctionPorts ports_of(const Signature& signature, const Program& function) {
   const Metadata notes = coreml::with_ports_renamed(function.metadata, legal_name);
-  FunctionPorts ports{.name = signature.name, .states = function.ports.states, .dims = function.symbols()};
+  FunctionPorts ports{.name = signature.name,
+                      .states = function.ports.states,
+                      .dims = function.symbols(),
+                      .listed_sizes = signature.flexibility.listed};
   for (Symbol& dim : ports.dims) dim.usual = signature.flexibility.usual.at(dim.name);
   for (const Feature& input : signature.interface.inputs) {
     ports.inputs.push_back(input.image

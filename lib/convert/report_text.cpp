@@ -36,6 +36,12 @@ std::string sizes_text(const Symbol& dim) {
   return dim.is_bounded() ? fmt::format("{}..{}{}", dim.min, dim.max, usual) : fmt::format("{} or more", dim.min);
 }
 
+/// "height 480, width 640"
+std::string combination_text(const std::map<std::string, int64_t>& sizes) {
+  const auto item = [](const auto& size) { return fmt::format("{} {}", printable(size.first), size.second); };
+  return fmt::to_string(fmt::join(map(sizes, item), ", "));
+}
+
 Json to_json(const Symbol& dim) {
   Json json = Json::object().set("min", dim.min).set("max", dim.is_bounded() ? Json(dim.max) : Json());
   if (!dim.sizes.empty()) json.set("sizes", dim.sizes);
@@ -93,6 +99,7 @@ std::string ports_text(const std::vector<FunctionPorts>& functions, std::size_t 
     for (const Symbol& dim : function.dims) {
       if (dim.min > 0 || dim.is_bounded()) dims.push_back(printable(dim.name) + ": " + sizes_text(dim));
     }
+    if (function.dims.size() > 1 && !function.listed_sizes.empty()) dims = map(function.listed_sizes, combination_text);
     if (are_named(functions)) text += fmt::format("function {}\n", printable(function.name));
     text += lines("input", described(function.inputs, false), most_listed);
     text += lines("state", described(function.inputs, true), most_listed);
@@ -149,12 +156,18 @@ Json to_json(const std::vector<FunctionPorts>& functions) {
     for (const auto& [input, output] : function.states) states.set(input, output);
     Json dims = Json::object();
     for (const Symbol& dim : function.dims) dims.set(dim.name, to_json(dim));
+    const auto combination = [](const std::map<std::string, int64_t>& sizes) {
+      Json json = Json::object();
+      for (const auto& [name, size] : sizes) json.set(name, size);
+      return json;
+    };
     return Json::object()
         .set("name", function.name)
         .set("inputs", to_json(function.inputs))
         .set("outputs", to_json(function.outputs))
         .set("states", states)
-        .set("dims", dims);
+        .set("dims", dims)
+        .set("listed_sizes", map(function.listed_sizes, combination));
   });
 }
 

@@ -65,7 +65,8 @@ std::vector<Port> output_ports(const Program& program) {
 }
 
 FunctionPorts ports_of(const Program& function) {
-  return {function.name, input_ports(function), output_ports(function), function.ports.states, function.symbols()};
+  return {function.name,         input_ports(function), output_ports(function),
+          function.ports.states, function.symbols(),    function.listed_sizes};
 }
 
 std::uint64_t weight_bytes(ModelView model) {

@@ -43,6 +43,7 @@ struct FunctionPorts {
   std::vector<Port> outputs;
   std::vector<State> states;
   std::vector<Symbol> dims;
+  std::vector<std::map<std::string, int64_t>> listed_sizes;  // if only these combinations of them are allowed
 };
 
 std::vector<Port> input_ports(const Program& program);

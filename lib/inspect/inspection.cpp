@@ -67,7 +67,8 @@ struct XcodeFacts {
       }
       function.body().walk([&](const Op& op) {
         for (const Value* result : op.results()) {
-          if (result->type().is_tensor() && is_float(result->dtype()) && op.origin().type != "cast")
+          if (result->type().is_tensor() && is_float(result->dtype()) && op.origin().type != "cast" &&
+              !op.is(ops::coreml::suppression))
             compute.emplace(name_of(result->dtype()));
         }
       });

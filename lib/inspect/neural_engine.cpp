@@ -93,14 +93,19 @@ class Survey {
     } else if (type == "scaled_dot_product_attention") {
       note("Core ML's own attention op, which is reported to fail there", place, "leave out --native-attention");
     } else if (gives(op, [](DType dtype) { return dtype == DType::Float32; })) {
-      note("an op in float32", place,
-           has_float16_ ? "--calibrate, if the data shows that float16 is safe" : "--precision float16");
+      note("an op in float32", place, float32_remedy());
     } else if (gives(op, [](DType dtype) { return is_integer(dtype) && bit_width(dtype) > 16; }) &&
                !gives(op, is_float) && works_on_integers(op)) {
       note("an op on 32-bit integers", place);
     } else if (has_odd_stride(op)) {
       note("a stride with a factor other than 2 and 3", place);
     }
+  }
+
+  /// A decoder keeps its positions and masks in float32 on purpose.
+  std::string float32_remedy() const {
+    if (!has_float16_) return "--precision float16";
+    return function_->metadata.contains(kv_cache_key) ? "" : "--calibrate, if the data shows that float16 is safe";
   }
 
   /// Reading an op on floats may add some that compute its indices.

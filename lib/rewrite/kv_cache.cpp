@@ -34,8 +34,9 @@ std::optional<Growth> growth_of(const Value& output, const Values& inputs) {
     if (!op || !op->is(ops::concat) || shape_of(value).empty() || !is_float(value->dtype())) continue;
     const Dim past = op->shape()[op->axis()];
     const Value* input = past.symbol() ? input_behind(*op->operand(0), inputs) : nullptr;
-    if (contains(shape_of(input), past) && shape_of(input).size() == shape_of(&output).size())
-      return Growth{input, past, value->shape()[op->axis()] - past};
+    if (!contains(shape_of(input), past) || shape_of(input).size() != shape_of(&output).size()) continue;
+    const auto may_grow = [&](const Dim& size) { return !size.is_global() || mentions(size, {past.symbol()->name}); };
+    if (std::ranges::any_of(output.shape(), may_grow)) return Growth{input, past, value->shape()[op->axis()] - past};
   }
   return std::nullopt;
 }
@@ -164,7 +165,13 @@ std::optional<KvCache> find_kv_cache(const Program& program) {
     const std::optional<Growth> growth = growth_of(*value, inputs);
     if (!growth) continue;
     if (cache.growing.empty() || growth->length.is_constant()) cache.length = growth->length;
-    cache.growing.push_back({growth->input->name, name});
+    // Of two outputs that come from one input, the cache is the one with all positions.
+    const auto known = std::ranges::find(cache.growing, growth->input->name, &State::input);
+    if (known == cache.growing.end()) {
+      cache.growing.push_back({growth->input->name, name});
+    } else if (contains(value->shape(), growth->past + growth->length)) {
+      known->output = name;
+    }
     cache.pasts.insert(growth->past.symbol()->name);
   }
   if (cache.growing.empty()) return std::nullopt;

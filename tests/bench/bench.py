@@ -25,6 +25,7 @@ PEERS = {"onnx2coreml": "onnx2coreml==1.1.0", "onnxslim": "onnxslim==0.1.90"}
 TORCH_MODELS = ("resnet18", "mobilenet_v3", "shufflenet_v2", "densenet", "vit", "unet", "yolo", "bert", "qwen3")
 LANGUAGE_SIZES = ["--dim=sequence_length=1..512", "--dim=past_sequence_length=0..511"]
 LANGUAGE_SIZES += ["--dim=total_sequence_length=1..512"]
+CHAT_FLAGS = ["--kv-cache=1024", "--function=prefill:sequence_length=64", "--function=decode:sequence_length=1"]
 OPTIMISE_OFFLINE = """
 import sys, onnxruntime as ort
 options = ort.SessionOptions()
@@ -338,6 +339,20 @@ def budgets(bench: Bench, names: Sequence[str]) -> Iterator[Row]:
         yield name, size, str(cost), f"{found['measure']} {found['value']:.3f}"
 
 
+def chat(bench: Bench, _: Sequence[str]) -> Iterator[Row]:
+    """SmolLM2, with its trained weights."""
+    yield "flags", "graphmill", "cp", "time against cp", "bytes"
+    model, newest = bench.trained("smollm"), ["--target=iOS18", *LANGUAGE_SIZES]
+    jobs = {"float16": newest} | {method: [*newest, "--compress", method] for method in ("int8", "int4")}
+    jobs |= {"--kv-cache, one function": CHAT_FLAGS[:2], "--kv-cache, two functions": CHAT_FLAGS}
+    commands = [convert(model, "program", *flags) for flags in jobs.values()]
+    copy, *costs = bench.compare(["cp", "--reflink=never", model, "."], *commands, writes_much=True)
+    for job, command, cost in zip(jobs, commands, costs, strict=True):
+        bench.once(command)
+        size = sum(file.stat().st_size for file in bench.scratch.rglob("*") if file.is_file())
+        yield job, str(cost), f"{copy.seconds:.3f} s", f"{cost.seconds / copy.seconds:.2f}", f"{size / 1e6:.1f} MB"
+
+
 def work_on(model: Path, work: str) -> Command:
     if work == "inspect":
         return [GRAPHMILL, work, model]
@@ -361,6 +376,7 @@ SUITES: dict[str, Callable[[Bench, Sequence[str]], Iterator[Row]]] = {
         growth,
         verification,
         budgets,
+        chat,
         others,
     )
 }

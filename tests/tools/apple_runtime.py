@@ -2,15 +2,17 @@
 
     apple_runtime.py write OUT CASES...    anywhere: converts each case to both formats and precisions, with its data
     apple_runtime.py run OUT               on macOS, with coremltools and onnx: predicts and compares
+    apple_runtime.py plan OUT              on macOS: writes beside each package where MLComputePlan would run its ops
 
 A case is a folder with model.onnx and test_data_set_*/, as make_zoo.py writes them.
 """
 
 import argparse
+import json
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -71,9 +73,42 @@ def run(out: Path, load: Callable[[Path], Predict]) -> dict[str, str]:
     return verdicts
 
 
+def placements(plan: Any, block: Any) -> Iterator[dict[str, Any]]:
+    for op in block.operations:
+        if usage := plan.get_compute_device_usage_for_mlprogram_operation(op):
+            cost = plan.get_estimated_cost_for_mlprogram_operation(op)
+            yield {
+                "op": op.operator_name,
+                "outputs": [output.name for output in op.outputs],
+                "preferred": type(usage.preferred_compute_device).__name__,
+                "supported": [type(device).__name__ for device in usage.supported_compute_devices],
+                "cost": cost.weight if cost else None,
+            }
+        for inner in op.blocks:
+            yield from placements(plan, inner)
+
+
+def compute_plan(package: Path, units: str) -> Any:
+    import coremltools as ct
+    from coremltools.models.compute_plan import MLComputePlan
+
+    return MLComputePlan.load_from_path(ct.utils.compile_model(str(package)), ct.ComputeUnit[units])
+
+
+def record_plans(out: Path, plan_for: Callable[[Path], Any]) -> None:
+    for package in sorted(out.glob("*/*.mlpackage")):
+        try:
+            plan = plan_for(package)
+            functions = plan.model_structure.program.functions
+            record: Any = {name: list(placements(plan, function.block)) for name, function in functions.items()}
+        except Exception as error:  # Core ML raises no type of its own
+            record = {"error": str(error)}
+        package.with_suffix(".plan.json").write_text(json.dumps(record, indent=1))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("action", choices=["write", "run"])
+    parser.add_argument("action", choices=["write", "run", "plan"])
     parser.add_argument("out", type=Path)
     parser.add_argument("cases", type=Path, nargs="*")
     parser.add_argument("--target", default="iOS17", help="of the packages")
@@ -84,6 +119,9 @@ def main() -> int:
         return 0
     if sys.platform != "darwin":
         parser.error("Apple's runtime exists only on macOS")
+    if options.action == "plan":
+        record_plans(options.out, lambda package: compute_plan(package, options.units))
+        return 0
     verdicts = run(options.out, lambda package: load_in_core_ml(package, options.units))
     return 0 if set(verdicts.values()) == {"right"} else 1
 
