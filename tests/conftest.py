@@ -9,6 +9,7 @@ import harness
 
 # The environment is not activated, and holds programs that tests call: dot, parallel, actionlint.
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+os.environ["GRAPHMILL_PROGRAM"] = str(harness.BINARY)  # for the Python package
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 

@@ -22,6 +22,8 @@ TOOLS = ROOT / "tests/tools"
 GRAPHMILL = ROOT / "build/bin/graphmill"
 STREAM_ZIP = ROOT / "build/bin/stream_zip"
 PEERS = {"onnx2coreml": "onnx2coreml==1.1.0", "onnxslim": "onnxslim==0.1.90"}
+PEERS |= {"onnxsim": "onnxsim==0.8.1", "pnnx": "pnnx==20261020"}
+PNNX_OUTPUTS = ("pnnxparam", "pnnxbin", "pnnxpy", "pnnxonnx", "ncnnparam", "ncnnbin", "ncnnpy")
 TORCH_MODELS = ("resnet18", "mobilenet_v3", "shufflenet_v2", "densenet", "vit", "unet", "yolo", "bert", "qwen3")
 LANGUAGE_SIZES = ["--dim=sequence_length=1..512", "--dim=past_sequence_length=0..511"]
 LANGUAGE_SIZES += ["--dim=total_sequence_length=1..512"]
@@ -111,11 +113,13 @@ class Bench:
 
     def peer(self, name: str) -> Path:
         """Each has a venv to itself: coremltools starts three times slower where it finds PyTorch."""
-        venv = self.home / name
+        venv, is_native = self.home / name, name == "pnnx"  # whose program needs none of the Python that wraps it
         if not (venv / "bin" / name).exists():
             subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-            subprocess.run([venv / "bin/pip", "install", "--quiet", PEERS[name]], check=True)
-        return venv / "bin" / name
+            subprocess.run(
+                [venv / "bin/pip", "install", "--quiet", PEERS[name], *["--no-deps"] * is_native], check=True
+            )
+        return next(venv.glob("lib/*/site-packages/pnnx/pnnx")) if is_native else venv / "bin" / name
 
     def coremltools_with_tensorflow(self) -> Path:
         venv = self.home / "coremltools-tensorflow"
@@ -257,23 +261,26 @@ def archives(bench: Bench, sizes: Sequence[str]) -> Iterator[Row]:
 
 
 def peers(bench: Bench, names: Sequence[str]) -> Iterator[Row]:
-    yield "model", "to onnx", "onnxslim", "speed-up", "to program", "onnx2coreml", "speed-up"
+    yield "model", "to", "peer", "graphmill", "the peer", "speed-up"
     for name in names or json.loads((TOOLS / "peers.json").read_text()):
         model = bench.model("zoo", name)
-        cells = [name]
-        for to, peer in (
-            ("onnx", [bench.peer("onnxslim"), model, "out.onnx"]),
-            ("program", [bench.peer("onnx2coreml"), "convert", model, "-o", "out.mlpackage"]),
+        # pnnx writes PyTorch code among other things, and by default puts it all beside the model.
+        pnnx_outputs = [f"{key}={key}.out" for key in PNNX_OUTPUTS]
+        for to, peer, words in (
+            ("onnx", "onnxslim", [model, "out.onnx"]),
+            ("onnx", "onnxsim", [model, "out.onnx"]),
+            ("pytorch", "pnnx", [model, *pnnx_outputs]),
+            ("program", "onnx2coreml", ["convert", model, "-o", "out.mlpackage"]),
         ):
             try:
-                ours, theirs = bench.compare(convert(model, to), peer)
+                ours, theirs = bench.compare(convert(model, to), [bench.peer(peer), *words])
             except subprocess.CalledProcessError as error:
                 if error.cmd[0] == str(GRAPHMILL):
                     raise
-                cells += ["", "refuses", ""]
+                yield name, to, peer, "", "refuses", ""
             else:
-                cells += [f"{ours.seconds:.3f} s", f"{theirs.seconds:.2f} s", f"{theirs.seconds / ours.seconds:.0f}"]
-        yield cells
+                speed_up = theirs.seconds / ours.seconds
+                yield name, to, peer, f"{ours.seconds:.3f} s", f"{theirs.seconds:.2f} s", f"{speed_up:.0f}"
 
 
 def graphs(bench: Bench, backends: Sequence[str]) -> Iterator[Row]:

@@ -77,7 +77,7 @@ def test_the_example_and_the_schema_are_current(batch, graphmill):
     shutil.copytree(EXAMPLES, graphmill.folder / "examples")
     assert graphmill("batch", "examples/batch.json").stdout == "3 jobs: 3 converted\n"
     flags = set(re.findall(r"^\s+--([a-z0-9-]+)", graphmill("convert", "--help").stdout, re.MULTILINE))
-    keys = {flag.replace("-", "_") for flag in flags - {"print-pipeline", "profile"}} | {"model", "out", "timeout"}
+    keys = {flag.replace("-", "_") for flag in flags - {"print-pipeline", "profile", "progress-lines"}} | {"model", "out", "timeout"}
     assert set(SCHEMA["$defs"]["job"]["properties"]) == keys
 
 
@@ -150,7 +150,43 @@ def test_a_failure_costs_one_job_and_is_in_every_report(batch, graphmill):
     suite = ElementTree.parse(graphmill.folder / "r.xml").getroot()
     assert (suite.get("tests"), suite.get("failures")) == ("3", "2")
     assert suite[0].find("failure").get("message") == batch.jobs[0]["error"] != ""
-    assert [row.count("|") for row in (graphmill.folder / "r.md").read_text().splitlines()[2:]] == [6] * 5
+    assert [row.count("|") for row in (graphmill.folder / "r.md").read_text().splitlines()[2:]] == [8] * 5
+
+
+def test_the_summary_has_sizes_and_verdicts_also_for_skipped_jobs(batch, graphmill):
+    batch.write({"model": "models/a.json", "verify": True}, {"model": "models/b.json"})
+    for _ in range(2):
+        batch.run("--markdown", "r.md")
+        size = (batch.folder / "converted/a.mil").stat().st_size
+        assert [(job["output_bytes"], job["verdict"]) for job in batch.jobs] == [(size, "same"), (size, None)]
+        assert f"| {size} B | same |" in (graphmill.folder / "r.md").read_text()
+
+
+def test_variables_come_from_the_environment(batch, monkeypatch):
+    job = {"model": "models/${MODEL}.json", "out": "${OUT}/{name}.mil"}
+    batch.path.write_text(json.dumps({"variables": {"MODEL": None, "OUT": "usual"}, "jobs": [job]}))
+    jsonschema.validate(json.loads(batch.path.read_text()), SCHEMA)
+    assert "the environment has no MODEL" in batch.graphmill("batch", batch.path, status=2).stderr
+    monkeypatch.setenv("MODEL", "b")
+    assert batch.converted() == ["usual/b.mil"]
+    monkeypatch.setenv("OUT", "other")
+    assert batch.converted() == ["other/b.mil"]
+    batch.path.write_text(json.dumps({"variables": ["MODEL"], "jobs": [job]}))
+    assert '"OUT" is not among the "variables"' in batch.graphmill("batch", batch.path, status=2).stderr
+
+
+@pytest.mark.parametrize(("variables", "text"), [({}, "${HOME}"), ({"variables": ["HOME"]}, "$${HOME}")])
+def test_a_dollar_is_text_without_variables_or_when_doubled(batch, variables, text):
+    batch.path.write_text(json.dumps(variables | {"jobs": [{"model": "models/a.json", "author": text}]}))
+    batch.run()
+    assert "author: ${HOME}" in batch.graphmill("inspect", batch.folder / "converted/a.mlpackage").stdout
+
+
+def test_only_a_default_dim_may_name_an_axis_that_a_model_lacks(batch):
+    shutil.copy(EXAMPLES / "digits.onnx", batch.folder)
+    batch.write({"model": "digits.onnx"}, {"model": "models/a.json", "dim": {"n": 1}}, dim={"batch": 4, "length": 9})
+    assert batch.run(status=1) == {"a.mil": "failed", "digits.mil": "converted"}
+    assert "fp32[4, 1, 8, 8]" in (batch.folder / "converted/digits.mil").read_text()
 
 
 def test_two_stars_stand_for_any_number_of_folders(batch):

@@ -14,6 +14,7 @@ FILES = {
     "environment.yml": "build",
     "tests/environment.yml": "tests",
     "tests/environment-tensorflow.yml": "tensorflow",
+    "apps/python/environment.yml": "wheel",
     "tools/micromamba": """#!/bin/sh
         case "$*" in *--quiet*) ;; *) echo "Linking a package" ;; esac
         while [ "$1" != --prefix ]; do shift; done
@@ -39,7 +40,7 @@ FILES = {
 @pytest.fixture
 def dev(tmp_path):
     for name, text in FILES.items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
         (tmp_path / name).chmod(0o755)
     shutil.copy(ROOT / "dev", tmp_path)
