@@ -26,8 +26,9 @@ Exprs suppress_by_best_class(Rewriter& op) {
       non_maximum_suppression({unsqueezed(op["coordinates"], {0}), unsqueezed(select(competes, best, -1), {0}),
                                size_value(op, rows.dim(0)), op->real("iou_threshold"), -0.5},
                               {{"center_point_box", true}});
-  const Expr boxes = gathered(found, 2, 1);
-  const Expr order = topk.all({gathered(best, boxes, 0), size_value(op, boxes.dim(0))})[1];
+  const Expr count = size_value(op, found.dim(0));
+  const Expr boxes = topk.all({gathered(found, 2, 1), count}, {{"ascending", true}})[0];  // so that ties keep their order
+  const Expr order = topk.all({gathered(best, boxes, 0), count})[1];
   const Expr kept = gathered(boxes, order, 0);
   return {gathered(rows, kept, 0), gathered(op["coordinates"], kept, 0)};
 }

@@ -159,7 +159,7 @@ def test_the_summary_has_sizes_and_verdicts_also_for_skipped_jobs(batch, graphmi
         batch.run("--markdown", "r.md")
         size = (batch.folder / "converted/a.mil").stat().st_size
         assert [(job["output_bytes"], job["verdict"]) for job in batch.jobs] == [(size, "same"), (size, None)]
-        assert f"| {size} B | same |" in (graphmill.folder / "r.md").read_text()
+        assert f"| {size} bytes | same |" in (graphmill.folder / "r.md").read_text()
 
 
 def test_variables_come_from_the_environment(batch, monkeypatch):

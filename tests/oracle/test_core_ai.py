@@ -26,6 +26,18 @@ def test_names_and_flexible_sizes_are_kept(tmp_path, onnx_model):
         api.verify(onnx_model(TAGGER, table=random_floats(9, 8, seed=1)), output)
 
 
+def test_an_inner_axis_stays_flexible_if_the_trace_has_one_element_there(tmp_path, onnx_model):
+    graph = """g (float[1,2,length] x) => (float[1,frames,2] y, float top) {
+        c = Conv<strides=[512]>(x, w) t = Transpose<perm=[0,2,1]>(c) y = MatMul(t, m) top = ReduceMax<keepdims=0>(x)
+    }"""
+    source = onnx_model(graph, w=random_floats(2, 2, 3), m=random_floats(2, 2))
+    api.convert(source, tmp_path / "Frames.aimodel")
+    inputs = {"x": random_floats(1, 2, 2000)}
+    found = api.load(tmp_path / "Frames.aimodel").predict(inputs)
+    for name, expected in onnxruntime_outputs(source, inputs).items():
+        np.testing.assert_allclose(found[name], expected, atol=1e-5)
+
+
 def test_a_live_model(tmp_path):
     net, x = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3), torch.nn.BatchNorm2d(4)), torch.randn(1, 3, 8, 8)
     assert api.convert(net, tmp_path / "Net.aimodel", example_inputs=x, verify=True).verification.passed

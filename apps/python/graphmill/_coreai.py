@@ -28,7 +28,7 @@ def _work(*words: object) -> None:
         raise UsageError("Core AI needs Apple's packages; pip install 'graphmill[coreai]', on Python 3.11 or later")
     _, error = run_process([sys.executable, "-P", Path(__file__).with_name("_coreai_worker.py"), *words], quiet=True)
     if error:
-        raise ModelError(f"Core AI: {error}")
+        raise ModelError(f"Core AI: {error}\n  convert to an .mlpackage; or, if a flexible size is the cause, give dim=")
 
 
 def _read_all(folder: Path) -> list[Arrays]:
@@ -117,6 +117,8 @@ def convert_to_core_ai(job: Job, output: Path) -> Report:
         staged = Path(stage, output.name)
         _work("export", job.folder, staged)
         verification = _compare(job, code, staged) if job.flags.get("verify") else None
+        if verification is None:  # Apple's converter writes some models that its runtime cannot run
+            run_core_ai(staged, _samples(job, code))
         if output.exists():
             output.rename(f"{stage}/old")
         shutil.move(staged, output)

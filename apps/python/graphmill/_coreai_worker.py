@@ -23,18 +23,40 @@ def traced_inputs(folder: Path) -> tuple[Any, list[Any], dict[str, Any]]:
     return code["load"], inputs, function
 
 
+def decompositions() -> dict[Any, Any]:
+    """Apple's table, and the forms of amax and amin that its converter refuses."""
+    import coreai_torch
+    import torch
+
+    aten = torch.ops.aten
+
+    def extreme(of_numbers: Any, of_booleans: Any) -> Any:
+        def decompose(x: Any, dim: Any = (), keepdim: bool = False) -> Any:
+            reduce = of_booleans if x.dtype == torch.bool else of_numbers
+            return NotImplemented if dim and reduce is of_numbers else reduce(x, dim or [*range(x.ndim)], keepdim)
+
+        return decompose
+
+    return dict(coreai_torch.get_decomp_table()) | {
+        aten.amax.default: extreme(aten.amax, aten.any),
+        aten.amin.default: extreme(aten.amin, aten.all),
+    }
+
+
 def export(folder: Path, model: Path) -> None:
     import coreai_torch
     import torch
+    from torch.fx.experimental import _config as config
 
     load, inputs, function = traced_inputs(folder)
     flexible = [
         {axis: torch.export.Dim.DYNAMIC for axis, size in enumerate(port["shape"]) if isinstance(size, str)}
         for port in function["inputs"]
     ]
-    with torch.no_grad():
+    # Otherwise an inner axis that has one element in the trace is taken to have one at every size.
+    with torch.no_grad(), config.patch(backed_size_oblivious=True):
         program = torch.export.export(load(), tuple(inputs), dynamic_shapes=flexible)
-        program = program.run_decompositions(coreai_torch.get_decomp_table())
+        program = program.run_decompositions(decompositions())
     names = {f"{side}_names": [port["name"] for port in function[f"{side}s"]] for side in ("input", "output")}
     coreai_torch.TorchConverter().add_exported_program(program, **names).to_coreai().save_asset(model)
 

@@ -27,7 +27,6 @@ class SourceFlags(LogFlags, total=False):
     function: Words
     state: Words
     signature: str
-    all_layers: bool
 
 
 class InspectFlags(SourceFlags, total=False):
@@ -95,7 +94,8 @@ class ConvertFlags(VerifyFlags, total=False):
     description: str
     model_version: str
     metadata: Words
-    # ONNX and Python code
+    # ONNX, Python code and pictures
+    all_layers: bool
     opset: int
     external_data: bool
     keep_custom_ops: bool
