@@ -27,7 +27,8 @@ Exprs suppress_by_best_class(Rewriter& op) {
                                size_value(op, rows.dim(0)), op->real("iou_threshold"), -0.5},
                               {{"center_point_box", true}});
   const Expr count = size_value(op, found.dim(0));
-  const Expr boxes = topk.all({gathered(found, 2, 1), count}, {{"ascending", true}})[0];  // so that ties keep their order
+  const Expr boxes =
+      topk.all({gathered(found, 2, 1), count}, {{"ascending", true}})[0];  // so that ties keep their order
   const Expr order = topk.all({gathered(best, boxes, 0), count})[1];
   const Expr kept = gathered(boxes, order, 0);
   return {gathered(rows, kept, 0), gathered(op["coordinates"], kept, 0)};

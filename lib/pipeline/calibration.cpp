@@ -42,10 +42,14 @@ void Calibration::save(const Path& file) const {
   write_safetensors(file, all);
 }
 
-Calibration::Lesson Calibration::learn(const Program& program, std::string_view subject,
+Calibration::Lesson Calibration::learn(const Program& program, std::string_view subject, const Types& types,
                                        const std::function<Lesson(const Samples&)>& study) {
   const std::string hash = hash_of(program, subject);
-  if (const auto known = lessons_.find(hash); known != lessons_.end()) return known->second;
+  if (const auto known = lessons_.find(hash); known != lessons_.end()) {
+    const auto type_of = [](const Constant& part) { return Type(part.dtype(), to_shape(part.shape())); };
+    require(map(known->second, type_of) == types, "the saved calibration is damaged; give --calibrate again");
+    return known->second;
+  }
   if (!has_data()) {
     fail_usage(
         "{} was saved for other weights, flags or choices, or by another release; give --calibrate again, or remove "

@@ -35,8 +35,9 @@ class Calibration {
   bool is_used() const { return !lessons_.empty(); }
 
   /// What `study` makes of the samples, or once made of them for this very program and `subject`. Without data it
-  /// refuses any other, such as a model that has been trained further.
-  Lesson learn(const Program& program, std::string_view subject, const std::function<Lesson(const Samples&)>& study);
+  /// refuses any other, such as a model that has been trained further. The lesson's parts have the given `types`.
+  Lesson learn(const Program& program, std::string_view subject, const Types& types,
+               const std::function<Lesson(const Samples&)>& study);
 
   std::vector<WeightChoice> choices;
 

@@ -124,7 +124,11 @@ void convert_elements(DType from, const std::byte* in, DType to, std::byte* out,
 void pack_bits(DType dtype, const std::byte* in, std::byte* out, int64_t count) {
   const int bits = bit_width(dtype);
   if (bits == 4) {  // the usual case, in a form that compilers turn into vector code
-    for (int64_t i = 0; i < count / 2; ++i) out[i] = (in[2 * i] & std::byte{15}) | in[2 * i + 1] << 4;
+    for (int64_t i = 0; i < count / 2; ++i) {
+      std::uint16_t pair = 0;
+      std::memcpy(&pair, in + 2 * i, 2);
+      out[i] = static_cast<std::byte>((pair & 0x0F) | (pair >> 4 & 0xF0));
+    }
     if (count % 2 == 1) out[count / 2] = in[count - 1] & std::byte{15};
     return;
   }

@@ -7,6 +7,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tensor/vector_kernels.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -113,6 +114,11 @@ void transpose_as(const std::byte* in_bytes, std::size_t in_stride, std::byte* o
   const std::size_t whole_columns = columns / side * side;
   for (std::size_t top = 0; top < whole_rows; top += band) {
     for (std::size_t column = 0; column < whole_columns; column += side) {
+      // No processor foresees stores that are so far apart.
+      for (std::size_t ahead = column + 16; ahead < std::min(column + 16 + side, columns); ++ahead) {
+        hwy::Prefetch(out + ahead * out_stride + top);
+        hwy::Prefetch(out + ahead * out_stride + top + band / 2);
+      }
       for (std::size_t row = top; row < std::min(top + band, whole_rows); row += side) {
         transpose_square(in + row * in_stride + column, in_stride, out + column * out_stride + row, out_stride);
       }

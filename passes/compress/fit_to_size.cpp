@@ -47,13 +47,10 @@ class Fitting {
           human_bytes(budget_), human_bytes(least), least);
     }
     if (!context_->calibration) fail_usage("--max-size measures each weight on your data; give some with --calibrate");
-    const Tensor table = context_->calibration
-                             ->learn(*program_, fmt::format("{} {}", pass_name, budget_),
-                                     [&](const auto& samples) { return Calibration::Lesson{search(samples)}; })[0]
-                             .load();
-    require(table.shape() == Ints{std::ssize(*weights_), 3},
-            "the saved calibration is damaged; give --calibrate again");
-    const std::vector<double> cells = table.values<double>();
+    const Calibration::Lesson table = context_->calibration->learn(
+        *program_, fmt::format("{} {}", pass_name, budget_), {Type(DType::Float64, Shape{std::ssize(*weights_), 3})},
+        [&](const auto& samples) { return Calibration::Lesson{search(samples)}; });
+    const std::vector<double> cells = table[0].load().values<double>();
     return map(iota(0, std::ssize(*weights_)), [&](int64_t i) {
       return WeightChoice{(*weights_)[i].name, schemes_.at(cells[3 * i]), std::llround(cells[3 * i + 1]),
                           std::sqrt(cells[3 * i + 2])};

@@ -33,6 +33,23 @@ Layout layout_of(const Weight& weight, const Settings& options) {
   return {grid, {split.length}, {{"axis", weight.output_axis}}};
 }
 
+/// Visits the grid's runs in a chunk, with their values as floats. Those are made in pieces that stay in the cache.
+template <class Visit>
+void for_each_run(const Grid& grid, int64_t first, const Tensor& chunk, const Visit& visit) {
+  const Tensor piece = Tensor::uninitialised(DType::Float32, {std::min<int64_t>(chunk.size(), 1 << 14)});
+  const float* values = piece.data<float>().data();
+  const int64_t base = grid.parameters_of(first, chunk.size()).first;
+  for (int64_t done = 0; done < chunk.size(); done += piece.size()) {
+    const int64_t count = std::min(piece.size(), chunk.size() - done);
+    convert_elements(chunk.dtype(), chunk.bytes().data() + done * byte_width(chunk.dtype()), DType::Float32,
+                     piece.bytes().data(), count);
+    const int64_t skipped = grid.parameters_of(first + done, count).first - base;
+    grid.for_each_run(first + done, count, [&](const Grid::Run& run) {
+      visit(Grid::Run{done + run.offset, run.length, skipped + run.parameter}, values + run.offset);
+    });
+  }
+}
+
 /// The least and the greatest value, or 0, for each parameter.
 struct Extremes {
   explicit Extremes(int64_t count) : low(count), high(count) {}
@@ -47,13 +64,10 @@ std::optional<Extremes> find_extremes(const Constant& weight, const Grid& grid) 
   std::mutex mutex;
   weight.for_each_chunk([&](int64_t first, const Tensor& chunk) {
     const auto [base, count] = grid.parameters_of(first, chunk.size());
-    const Tensor floats = chunk.cast(DType::Float32);
-    const float* values = floats.data<float>().data();
     Extremes part(count);
     bool fits = true;
-    grid.for_each_run(first, chunk.size(), [&](const Grid::Run& run) {
-      fits &= extend_ranges(values + run.offset, run.length, grid.columns > 1, &part.low[run.parameter],
-                            &part.high[run.parameter]);
+    for_each_run(grid, first, chunk, [&](const Grid::Run& run, const float* values) {
+      fits &= extend_ranges(values, run.length, grid.columns > 1, &part.low[run.parameter], &part.high[run.parameter]);
     });
     const std::scoped_lock lock(mutex);
     is_finite &= fits;
@@ -111,13 +125,11 @@ Constant quantised(const Constant& weight, const Grid& grid, const Codes& codes,
                    const std::optional<Constant>& zero_points) {
   return deferred::encoded(weight, codes.dtype, [=](int64_t first, const Tensor& chunk, std::byte* out) {
     const auto [base, count] = grid.parameters_of(first, chunk.size());
-    const Tensor floats = chunk.cast(DType::Float32);
-    const float* values = floats.data<float>().data();
     const std::vector<float> scale = scales.read(base, count).values<float>();
     const auto zero = zero_points ? zero_points->read(base, count).values<float>() : std::vector<float>(count);
-    grid.for_each_run(first, chunk.size(), [&](const Grid::Run& run) {
-      quantise(values + run.offset, run.length, grid.columns > 1, &scale[run.parameter], &zero[run.parameter],
-               codes.min, codes.max, out + run.offset);
+    for_each_run(grid, first, chunk, [&](const Grid::Run& run, const float* values) {
+      quantise(values, run.length, grid.columns > 1, &scale[run.parameter], &zero[run.parameter], codes.min, codes.max,
+               out + run.offset);
     });
   });
 }

@@ -2,6 +2,7 @@
 
 #include "formats/json/attributes.h"
 #include "passes/compress/compensation.h"
+#include "support/parallel.h"
 #include "support/text.h"
 
 namespace graphmill::compression {
@@ -47,16 +48,11 @@ std::vector<Constant> codes_for(const Program& program, const Context& context, 
   Ints places = iota(0, std::ssize(assignments));
   std::erase_if(places, [&](int64_t i) { return !can_compensate(assignments[i]); });
   if (!context.calibration || places.empty()) return codes;
-  const Calibration::Lesson better = context.calibration->learn(program, subject, [&](const auto& samples) {
+  const Types types = map(places, [&](int64_t i) { return Type(codes[i].dtype(), to_shape(codes[i].shape())); });
+  const Calibration::Lesson better = context.calibration->learn(program, subject, types, [&](const auto& samples) {
     return compensated_codes(program, assignments, samples, context.progress);
   });
-  require(better.size() == places.size(), "the saved calibration is damaged; give --calibrate again");
-  for (std::size_t i = 0; i < places.size(); ++i) {
-    Constant& plain = codes[places[i]];
-    require(better[i].shape() == plain.shape() && better[i].dtype() == plain.dtype(),
-            "the saved calibration is damaged; give --calibrate again");
-    plain = better[i];
-  }
+  for (std::size_t i = 0; i < places.size(); ++i) codes[places[i]] = better[i];
   return codes;
 }
 
@@ -119,12 +115,14 @@ Pass compression_pass(std::string name, std::string description, const std::vect
     const Compressor compressor = at(name, [&] { return make(settings, context.log); });
     const bool is_joint = settings.is_given("joint_compression") && settings.flag("joint_compression");
     const std::vector<Weight> weights = find_weights(program, name, settings, context.log, is_joint);
+    const auto place = [&](int64_t i) { return fmt::format("{}: {}", name, weights[i].first_user->place()); };
+    std::vector<std::vector<Encoding>> offers(weights.size());
+    parallel_rounds(std::ssize(weights), context.progress, "compressing",
+                    [&](int64_t i) { offers[i] = at(place(i), [&] { return compressor(weights[i]); }); });
     std::vector<Assignment> assignments;
-    for (std::size_t done = 0; const Weight& weight : weights) {
-      context.progress(done++, weights.size(), "compressing");
-      const auto place = [&] { return fmt::format("{}: {}", name, weight.first_user->place()); };
-      if (const auto encoding = at(place, [&] { return first_writable(weight, compressor(weight), context); }))
-        assignments.push_back({weight, *encoding});
+    for (const int64_t i : iota(0, std::ssize(weights))) {
+      if (const auto encoding = at(place(i), [&] { return first_writable(weights[i], offers[i], context); }))
+        assignments.push_back({weights[i], *encoding});
     }
     Attributes given = settings.given();
     std::ranges::sort(given, {}, [](const auto& option) { return option.name; });

@@ -66,22 +66,18 @@ Measurements calibrate(const Program& program, const Context& context) {
   if (!context.calibration) return {};
   const Values values = computed_values(program);
   // A row for each value, of NaN if it never came up.
+  const Ints shape{std::ssize(values), 4};
+  const auto study = [&](const Calibration::Samples& samples) {
+    const Measurements measured = measure(program, samples, context.progress);
+    std::vector<double> cells;
+    for (const Value* value : values) {
+      const Magnitudes seen = measured.contains(value) ? measured.at(value) : Magnitudes{.largest = NAN};
+      cells.insert(cells.end(), {seen.largest, seen.smallest, seen.lowest, seen.highest});
+    }
+    return Calibration::Lesson{Tensor::of(shape, cells)};
+  };
   const Tensor table =
-      context.calibration
-          ->learn(program, "magnitudes",
-                  [&](const Calibration::Samples& samples) {
-                    const Measurements measured = measure(program, samples, context.progress);
-                    std::vector<double> cells;
-                    for (const Value* value : values) {
-                      const Magnitudes seen =
-                          measured.contains(value) ? measured.at(value) : Magnitudes{.largest = NAN};
-                      cells.insert(cells.end(), {seen.largest, seen.smallest, seen.lowest, seen.highest});
-                    }
-                    return Calibration::Lesson{Tensor::of({std::ssize(values), 4}, cells)};
-                  })[0]
-          .load()
-          .cast(DType::Float64);
-  require(table.shape() == Ints{std::ssize(values), 4}, "the saved calibration is damaged; give --calibrate again");
+      context.calibration->learn(program, "magnitudes", {Type(DType::Float64, to_shape(shape))}, study)[0].load();
   Measurements measurements;
   for (const double* row = table.data<double>().data(); const Value* value : values) {
     if (!std::isnan(row[0])) measurements[value] = {row[0], row[1], row[2], row[3]};

@@ -77,7 +77,11 @@ def test_the_example_and_the_schema_are_current(batch, graphmill):
     shutil.copytree(EXAMPLES, graphmill.folder / "examples")
     assert graphmill("batch", "examples/batch.json").stdout == "3 jobs: 3 converted\n"
     flags = set(re.findall(r"^\s+--([a-z0-9-]+)", graphmill("convert", "--help").stdout, re.MULTILINE))
-    keys = {flag.replace("-", "_") for flag in flags - {"print-pipeline", "profile", "progress-lines"}} | {"model", "out", "timeout"}
+    keys = {flag.replace("-", "_") for flag in flags - {"print-pipeline", "profile", "progress-lines"}} | {
+        "model",
+        "out",
+        "timeout",
+    }
     assert set(SCHEMA["$defs"]["job"]["properties"]) == keys
 
 

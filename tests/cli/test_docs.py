@@ -76,7 +76,12 @@ def run(block, folder):
     done = subprocess.run(
         ["bash", "-e", "-o", "pipefail", "-c", block.text],
         cwd=folder,
-        env=os.environ | {"PATH": f"{BINARY.parent}{os.pathsep}{os.environ['PATH']}", "HF_HUB_OFFLINE": "1", "PYTHONPATH": str(ROOT / "apps/python")},
+        env=os.environ
+        | {
+            "PATH": f"{BINARY.parent}{os.pathsep}{os.environ['PATH']}",
+            "HF_HUB_OFFLINE": "1",
+            "PYTHONPATH": str(ROOT / "apps/python"),
+        },
         capture_output=True,
         text=True,
         timeout=600,

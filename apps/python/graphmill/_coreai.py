@@ -28,7 +28,9 @@ def _work(*words: object) -> None:
         raise UsageError("Core AI needs Apple's packages; pip install 'graphmill[coreai]', on Python 3.11 or later")
     _, error = run_process([sys.executable, "-P", Path(__file__).with_name("_coreai_worker.py"), *words], quiet=True)
     if error:
-        raise ModelError(f"Core AI: {error}\n  convert to an .mlpackage; or, if a flexible size is the cause, give dim=")
+        raise ModelError(
+            f"Core AI: {error}\n  convert to an .mlpackage; or, if a flexible size is the cause, give dim="
+        )
 
 
 def _read_all(folder: Path) -> list[Arrays]:
