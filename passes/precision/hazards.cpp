@@ -343,7 +343,7 @@ class Estimator {
     constexpr int64_t largest_always_read = 1 << 12;
     constexpr int64_t glance = 64;
     if (const Op* compressed = stored.producer()) {
-      const Magnitudes parts = Magnitudes::of(*float_operands(*compressed).back()->constant());
+      const Magnitudes parts = measure(*float_operands(*compressed).back());  // a palette may be compressed too
       const double steps = compressed->is(ops::dequantize) ? std::min(highest(compressed->dtype()), 32767.0) : 1;
       return {is_tiny(parts.largest) ? parts.largest : parts.largest * steps, parts.smallest};
     }

@@ -197,7 +197,7 @@ bool hold_cache(Program& program, const Settings& options, const Context& contex
                 "leave out any --dim for the cache and its mask, and use a batch of 1, or convert without --kv-cache");
   }
   note_roles(program, *cache, capacity);
-  context.log.info("{} hold {} positions, which {}", counted(cache->growing.size(), "state"), capacity,
+  context.log.info("the cache is {} of {} positions, which {}", counted(cache->growing.size(), "state"), capacity,
                    program.ports.states.back().input == cache->growing.back().input
                        ? "are filled as far as the mask says"
                        : "each call fills further");

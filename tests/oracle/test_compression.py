@@ -168,6 +168,13 @@ def test_a_table_of_integers_has_evenly_spaced_choices(stored, steps):
     assert error_of(weight) < 1.02 * error_of(stored("--compress", "palette4")[0])
 
 
+@pytest.mark.parametrize("output", ["again.mlpackage", "again.mlmodel"])
+def test_a_package_whose_table_is_compressed_converts_again(graphmill, stored, steps, output):
+    weight, _ = stored(*steps(palettize_weights={"nbits": 4, "lut_dtype": "int8"}))
+    again = graphmill.convert("out.mlpackage", output)
+    np.testing.assert_allclose(graphmill.run(again, {"x": np.eye(ROWS, dtype=np.float32)})["y"], weight, atol=2e-3)
+
+
 def test_scales_fit_a_table_to_each_channel(stored, steps):
     """Lloyd and Max's quantiser of a normal distribution errs by 0.343 of its deviation at 2 bits."""
     weight, bits = stored(*steps(palettize_weights={"nbits": 2, "enable_per_channel_scale": True}))

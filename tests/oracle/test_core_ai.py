@@ -7,7 +7,8 @@ import torch
 import graphmill as api
 from harness import EXAMPLES, onnxruntime_outputs, random_floats
 
-TAGGER = """g (int64[batch,length] ids, float[batch,length,8] extra) => (float[batch,length,8] scores, float[batch,8] mean) {
+TAGGER = """g (int64[batch,length] ids, float[batch,length,8] extra)
+  => (float[batch,length,8] scores, float[batch,8] mean) {
     rows = Gather(table, ids) sum = Add(rows, extra) scores = Softmax(sum) mean = ReduceMean<axes=[1], keepdims=0>(sum)
 }"""
 

@@ -274,3 +274,13 @@ def test_what_would_see_them_is_refused(graphmill, body, words):
 )
 def test_flags_that_do_not_fit_name_the_way_out(graphmill, llama, flags, words):
     assert words in graphmill("convert", llama[0], *flags, status=2).stderr
+
+
+@pytest.mark.parametrize(("window", "status"), [(3, 1), (8, 0)])
+def test_a_sliding_window_must_cover_the_cache(graphmill, onnx_model, window, status):
+    graph = """g (float[1,n,4] x, float[1,past,4] kept) => (float[] y, float[1,total,4] recent) {
+        all = Concat<axis=1>(kept, x) recent = Slice(all, back, far, one) e = Exp(all) y = ReduceSum(e, one)
+    }"""
+    source = onnx_model(graph, one=np.array([1]), back=np.array([-window]), far=np.array([2**63 - 1]))
+    done = graphmill("convert", source, "--kv-cache", 6, "--dim", "n=2", "--verify", status=status)
+    assert ('Slice "recent"' in done.stderr) == (status == 1)

@@ -109,7 +109,8 @@ models = [
     (keras.Sequential([keras.Input((4,)), keras.layers.Dense(3), keras.layers.Dropout(0.5)]), {}),
     (keras.Sequential([keras.Input((4,)), keras.layers.Dense(3), Scaled()]), {"example_inputs": x}),
     (tf_keras.Sequential([tf_keras.layers.Dense(3, input_shape=(4,))]), {"example_inputs": x}),
-    (tf.function(lambda z, a: {"y": z @ weight, "d": z - a}), {"example_inputs": (x, y), "flexible_axes": {"z": {0: "n"}, "a": {0: "n"}}, "dim": {"n": "1..4"}}),
+    (tf.function(lambda z, a: {"y": z @ weight, "d": z - a}),
+     {"example_inputs": (x, y), "flexible_axes": {"z": {0: "n"}, "a": {0: "n"}}, "dim": {"n": "1..4"}}),
     (tf.function(lambda z: [z * i for i in range(12)], input_signature=[tf.TensorSpec([2, 4])]), {}),
 ]
 for model, options in models:

@@ -1,4 +1,4 @@
-"""score_core_ai.py [NAME...]: converts the zoo to Core AI, runs it in Apple's runtime, and compares with onnxruntime."""
+"""score_core_ai.py [NAME...]: converts the zoo to Core AI, runs it in Apple's runtime, and checks the results."""
 
 import os
 import sys

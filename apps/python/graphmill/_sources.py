@@ -182,7 +182,7 @@ def save(model: Any, example: Example, folder: Path) -> Source:
     if _is_a(model, "torch", "export", "ExportedProgram"):
         sys.modules["torch"].export.save(model, folder / "model.pt2")
         args, kwargs = model.example_inputs or ((), {})
-        own = (args or kwargs) if bool(args) != bool(kwargs) else None
+        own: Any = (args or kwargs) if bool(args) != bool(kwargs) else None
         return Source(
             folder / "model.pt2", _torch_call(model.module()), own if example.inputs is None else example.inputs
         )
