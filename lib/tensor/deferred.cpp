@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "support/fingerprint.h"
 #include "tensor/strided.h"
 #include "tensor/vector_kernels.h"
 
@@ -245,21 +246,34 @@ Constant in_file(std::shared_ptr<const InputFile> file, std::uint64_t offset, DT
 
 bool is_in_file(const Constant& x) { return dynamic_cast<const InFile*>(&x.source()) != nullptr; }
 
+bool is_transposed_matrix(const Constant& x) {
+  const auto* turned = dynamic_cast<const TransposedMatrix*>(&x.source());
+  return turned && x.shape() == picked(turned->matrix().shape(), Ints{1, 0});
+}
+
+std::string fingerprint(const Tensor& x) {
+  const std::string_view bytes(reinterpret_cast<const char*>(x.bytes().data()), x.bytes().size());
+  return fmt::format("{} {}", x.dtype(), hash_of_text(bytes));
+}
+
 Constant encoded(const Constant& x, DType dtype, Encoder encoder, std::string rule) {
   constexpr int deepest = 64;  // reading recurses, and a graph may scale one weight any number of times
   const Constant input = Encoded::depth_of(x) < deepest ? x : x.load();
   return defer(dtype, x.shape(), std::make_shared<Encoded>(input, std::move(encoder), std::move(rule)));
 }
 
+Constant before_transposing(const Constant& x, const std::function<Constant(const Constant&)>& change) {
+  const auto* turned = dynamic_cast<const TransposedMatrix*>(&x.source());
+  return turned ? transposed(change(turned->matrix()), {1, 0}).reshaped(x.shape()) : change(x);
+}
+
 Constant cast(const Constant& x, DType dtype, Overflow overflow) {
   if (dtype == x.dtype() && overflow != Overflow::Saturate) return x;
-  if (const auto* turned = dynamic_cast<const TransposedMatrix*>(&x.source())) {  // cast while a band is in the cache
-    return transposed(cast(turned->matrix(), dtype, overflow), {1, 0}).reshaped(x.shape());
-  }
   const auto convert = [=](int64_t, const Tensor& chunk, std::byte* out) {
     convert_elements(chunk.dtype(), chunk.bytes().data(), dtype, out, chunk.size(), overflow);
   };
-  return encoded(x, dtype, convert, fmt::format("cast {} {}", dtype, fmt::underlying(overflow)));
+  const std::string rule = fmt::format("cast {} {}", dtype, fmt::underlying(overflow));
+  return before_transposing(x, [&](const Constant& plain) { return encoded(plain, dtype, convert, rule); });
 }
 
 Constant strided(const Constant& x, const Ints& shape, const Ints& strides, int64_t offset) {
@@ -279,13 +293,14 @@ Constant transposed(const Constant& x, const Ints& perm) {
 
 Constant scaled(const Constant& x, int64_t axis, const Tensor& factors) {
   const int64_t inner = factors.size() == 1 ? x.size() : AxisSplit(x.shape(), axis).inner;
+  const std::string rule = fmt::format("scale each {} by {}", inner, fingerprint(factors));
   return with_float_type(x.dtype(), [&]<class T>(T) {
-    return encoded(x, x.dtype(),
-                   [inner, values = factors.values<T>()](int64_t first, const Tensor& chunk, std::byte* out) {
-                     const Tensor wide = chunk.cast(dtype_of<T>());
-                     scale_chunk(first, wide.data<T>(), inner, values);
-                     convert_elements(wide.dtype(), wide.bytes().data(), chunk.dtype(), out, chunk.size());
-                   });
+    const auto scale = [inner, values = factors.values<T>()](int64_t first, const Tensor& chunk, std::byte* out) {
+      const Tensor wide = chunk.cast(dtype_of<T>());
+      scale_chunk(first, wide.data<T>(), inner, values);
+      convert_elements(wide.dtype(), wide.bytes().data(), chunk.dtype(), out, chunk.size());
+    };
+    return encoded(x, x.dtype(), scale, rule);
   });
 }
 

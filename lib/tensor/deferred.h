@@ -14,6 +14,11 @@ Constant in_file(std::shared_ptr<const InputFile> file, std::uint64_t offset, DT
 
 /// Whether `in_file` made it, in this shape or another.
 bool is_in_file(const Constant& x);
+bool is_transposed_matrix(const Constant& x);
+
+/// `change(x)`, for a change of each element by itself. A transposed matrix gets it first, while a band is in the
+/// cache.
+Constant before_transposing(const Constant& x, const std::function<Constant(const Constant&)>& change);
 
 Constant cast(const Constant& x, DType dtype, Overflow overflow = Overflow::Allow);
 
@@ -30,5 +35,7 @@ Constant scaled(const Constant& x, int64_t axis, const Tensor& factors);
 using Encoder = std::function<void(int64_t first, const Tensor& chunk, std::byte* out)>;
 /// `rule` may name all that the encoder does, for `Source::derivation`.
 Constant encoded(const Constant& x, DType dtype, Encoder encoder, std::string rule = {});
+/// Stands for the elements of a tensor in such a rule.
+std::string fingerprint(const Tensor& x);
 
 }  // namespace graphmill::deferred

@@ -103,24 +103,32 @@ HWY_INLINE void transpose_square(const T* in, std::size_t in_stride, T* out, std
   for (std::size_t i = 0; i < side; ++i) hn::StoreU(rows[i], tag, out + i * out_stride);
 }
 
+/// A tile is one cache line wide and two high. It is copied first, since rows whose distance is a power of two
+/// would push one another out of the cache.
 template <class T>
 void transpose_as(const std::byte* in_bytes, std::size_t in_stride, std::byte* out_bytes, std::size_t out_stride,
                   std::size_t rows, std::size_t columns) {
   constexpr std::size_t side = 16 / sizeof(T);
-  constexpr std::size_t band = 128 / sizeof(T);  // rows that fill whole cache lines of the output
+  constexpr std::size_t line = 64 / sizeof(T);
   const auto* in = reinterpret_cast<const T*>(in_bytes);
   auto* out = reinterpret_cast<T*>(out_bytes);
   const std::size_t whole_rows = rows / side * side;
-  const std::size_t whole_columns = columns / side * side;
-  for (std::size_t top = 0; top < whole_rows; top += band) {
-    for (std::size_t column = 0; column < whole_columns; column += side) {
-      // No processor foresees stores that are so far apart.
-      for (std::size_t ahead = column + 16; ahead < std::min(column + 16 + side, columns); ++ahead) {
-        hwy::Prefetch(out + ahead * out_stride + top);
-        hwy::Prefetch(out + ahead * out_stride + top + band / 2);
-      }
-      for (std::size_t row = top; row < std::min(top + band, whole_rows); row += side) {
-        transpose_square(in + row * in_stride + column, in_stride, out + column * out_stride + row, out_stride);
+  const std::size_t whole_columns = columns / line * line;
+  std::array<T, 2 * line * line> tile;
+  for (std::size_t top = 0; top < whole_rows; top += 2 * line) {
+    const std::size_t height = std::min(2 * line, whole_rows - top);
+    for (std::size_t left = 0; left < whole_columns; left += line) {
+      for (std::size_t row = 0; row < height; ++row)
+        std::copy_n(in + (top + row) * in_stride + left, line, &tile[row * line]);
+      for (std::size_t column = 0; column < line; column += side) {
+        T* corner = out + (left + column) * out_stride + top;
+        // No processor foresees stores that are so far apart.
+        for (std::size_t ahead = line; ahead < line + side && left + line < whole_columns; ++ahead) {
+          hwy::Prefetch(corner + ahead * out_stride);
+          hwy::Prefetch(corner + ahead * out_stride + line);
+        }
+        for (std::size_t row = 0; row < height; row += side)
+          transpose_square(&tile[row * line + column], line, corner + row, out_stride);
       }
     }
   }

@@ -77,6 +77,20 @@ std::optional<Extremes> find_extremes(const Constant& weight, const Grid& grid) 
   return is_finite ? std::optional(std::move(all)) : std::nullopt;
 }
 
+/// A matrix that is the transpose of another is read as that one, which is faster.
+std::optional<Extremes> find_extremes(Weight weight, const Settings& options) {
+  if (!deferred::is_transposed_matrix(weight.values))
+    return find_extremes(weight.values, layout_of(weight, options).grid);
+  weight.values = deferred::transposed(weight.values, {1, 0});
+  std::swap(weight.input_axis, weight.output_axis);
+  const Layout layout = layout_of(weight, options);
+  std::optional<Extremes> found = find_extremes(weight.values, layout.grid);
+  if (!found || layout.shape.size() < 2) return found;
+  for (std::vector<float>* side : {&found->low, &found->high})
+    *side = transposed(Tensor::of(layout.shape, *side), {1, 0}).values<float>();
+  return found;
+}
+
 /// The codes in use. A symmetric range leaves one out, so that it has a middle.
 struct Codes {
   Codes(DType type, bool symmetric)
@@ -123,7 +137,7 @@ Tensor zero_points_for(const Extremes& extremes, const Codes& codes, const Tenso
 /// It divides by the scales as they are stored, so their rounding adds no error.
 Constant quantised(const Constant& weight, const Grid& grid, const Codes& codes, const Constant& scales,
                    const std::optional<Constant>& zero_points) {
-  return deferred::encoded(weight, codes.dtype, [=](int64_t first, const Tensor& chunk, std::byte* out) {
+  const auto encode = [=](int64_t first, const Tensor& chunk, std::byte* out) {
     const auto [base, count] = grid.parameters_of(first, chunk.size());
     const std::vector<float> scale = scales.read(base, count).values<float>();
     const auto zero = zero_points ? zero_points->read(base, count).values<float>() : std::vector<float>(count);
@@ -131,7 +145,12 @@ Constant quantised(const Constant& weight, const Grid& grid, const Codes& codes,
       quantise(values, run.length, grid.columns > 1, &scale[run.parameter], &zero[run.parameter], codes.min, codes.max,
                out + run.offset);
     });
-  });
+  };
+  const std::string rule =
+      fmt::format("quantise {} to {} from {} to {} by {} and {}", Ints{grid.groups, grid.rows, grid.columns},
+                  codes.dtype, codes.min, codes.max, deferred::fingerprint(scales.load()),
+                  zero_points ? deferred::fingerprint(zero_points->load()) : "0");
+  return deferred::encoded(weight, codes.dtype, encode, rule);
 }
 
 Rounder rounder_for(const Grid& grid, const Codes& codes, const Tensor& scales,
@@ -145,7 +164,7 @@ Rounder rounder_for(const Grid& grid, const Codes& codes, const Tensor& scales,
 
 std::vector<Encoding> linear_encodings(const Weight& weight, const Codes& codes, const Settings& options) {
   const Layout layout = layout_of(weight, options);
-  const std::optional<Extremes> extremes = find_extremes(weight.values, layout.grid);
+  const std::optional<Extremes> extremes = find_extremes(weight, options);
   if (!extremes) return {};
   const Tensor scales = scales_for(*extremes, codes, weight.values.dtype()).reshaped(layout.shape);
   std::optional<Constant> zero_points;

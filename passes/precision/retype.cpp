@@ -30,6 +30,7 @@ class NamedWeight final : public Constant::Source {
     }
   }
   int64_t chunk_size() const override { return weight_.source().chunk_size(); }
+  std::string derivation() const override { return weight_.source().derivation(); }
 
  private:
   Constant weight_;
@@ -43,7 +44,9 @@ Constant converted(const Value& value, DType dtype) {
   Constant result = deferred::cast(constant, dtype, is_bound ? Overflow::Saturate : Overflow::Refuse);
   if (result.is_in_memory() || holds_all_of(dtype, constant.dtype())) return result;
   const std::string& name = value.weight_name.empty() ? value.name : value.weight_name;
-  return {dtype, result.shape(), std::make_shared<NamedWeight>(result, name)};
+  return deferred::before_transposing(result, [&](const Constant& plain) {
+    return Constant(dtype, plain.shape(), std::make_shared<NamedWeight>(plain, name));
+  });
 }
 
 /// Gives an op back its operands, and the types of those results that held `dtype`.
