@@ -1,3 +1,4 @@
+# On Linux, ./dev installs these for glibc 2.28.
 name: graphmill
 channels: [conda-forge]
 dependencies:

@@ -16,7 +16,7 @@ async def create(file: Path, prefix: Path) -> None:
     conda_specs = [entry for entry in dependencies if isinstance(entry, str)]
     pip_specs = [spec for entry in dependencies if isinstance(entry, dict) for spec in entry["pip"]]
 
-    system = rattler.VirtualPackage.detect()
+    system = rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides.from_env())
     records = await rattler.solve(environment["channels"], conda_specs, virtual_packages=system)
     print(f"Installing {len(records)} packages", flush=True)
     await rattler.install(records, target_prefix=prefix, execute_link_scripts=True)
