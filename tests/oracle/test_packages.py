@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import coremltools as ct
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import torch
 from coremltools.converters.mil import Builder as mb
 from coremltools.converters.mil.mil import types
+from coremltools.models import compute_device, compute_plan
 from torch import nn
 
 import apple_runtime
@@ -279,3 +281,26 @@ def test_the_script_for_macos_works_with_the_judge_in_apples_place(judge, onnx_m
     for name in ("float32", "float32.mlmodel"):
         assert verdicts[f"good {name}"] == "right"
         assert verdicts[f"bad {name}"].startswith("FAILED")
+
+
+def test_the_script_for_macos_records_a_compute_plan(tmp_path):
+    """The plan is made up, of coremltools' own classes."""
+    result = compute_plan.MLModelStructureProgramNamedValueType("y", None)
+    relu = compute_plan.MLModelStructureProgramOperation({}, "relu", [result], [], None)
+    block = compute_plan.MLModelStructureProgramBlock([], [relu], ["y"])
+    program = compute_plan.MLModelStructureProgram({"main": compute_plan.MLModelStructureProgramFunction([], block)})
+    cpu = object.__new__(compute_device.MLCPUComputeDevice)  # only a Mac can initialise one
+    plan = SimpleNamespace(
+        model_structure=compute_plan.MLModelStructure(None, program, None),
+        get_compute_device_usage_for_mlprogram_operation=lambda _: compute_plan.MLComputePlanDeviceUsage(cpu, [cpu]),
+        get_estimated_cost_for_mlprogram_operation=lambda _: compute_plan.MLComputePlanCost(0.5),
+    )
+    (tmp_path / "case/float16.mlpackage").mkdir(parents=True)
+    apple_runtime.record_plans(tmp_path, lambda _: plan)
+    [found] = json.loads((tmp_path / "case/float16.plan.json").read_text())["main"]
+    assert (found["op"], found["outputs"], found["preferred"], found["cost"]) == (
+        "relu",
+        ["y"],
+        "MLCPUComputeDevice",
+        0.5,
+    )
