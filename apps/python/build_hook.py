@@ -13,6 +13,8 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 # manylinux takes libraries of these names from the system, whose versions are too old for ours.
 SYSTEM_NAMES = ("libgcc_s.so.1", "libstdc++.so.6", "libz.so.1")
+# It also takes a need for one of these symbol versions to be a need of the system, whichever library provides it.
+SYSTEM_VERSIONS = re.compile(rb"(?<=\0)(?:GCC|GLIBCXX|CXXABI|ZLIB)_[\d.]+(?=\0)")
 
 
 def replace_links(folder: Path) -> None:
@@ -27,6 +29,9 @@ def replace_links(folder: Path) -> None:
 
 
 def rename_system_libraries(program: Path, libraries: Path) -> None:
+    """Gives our copies, and their symbol versions, names of their own."""
+    for file in (program, *libraries.iterdir()):
+        file.write_bytes(SYSTEM_VERSIONS.sub(lambda version: version[0].lower(), file.read_bytes()))
     for name in SYSTEM_NAMES:
         own = (libraries / name).rename(libraries / name.replace(".so", "-graphmill.so"))
         subprocess.run(["patchelf", "--set-soname", own.name, own], check=True)
