@@ -88,7 +88,7 @@ Items Scope::call(const Attribute& function, const Items& arguments) {
 
 std::vector<bool> Scope::invariants(const Attribute& function) {
   const Graph& body = callee(function);
-  return map(iota(0, std::min(body.argument_count, std::ssize(body.results))),
+  return map(iota(0, std::min<int64_t>(body.argument_count, std::ssize(body.results))),
              [&](int64_t i) { return body.source_of(body.results[i]).vertex == i; });
 }
 

@@ -27,7 +27,9 @@ Variables::Variables(const tf::MetaGraphDef& model, const Graph& graph, Checkpoi
     const Graph body(function);
     bind(body, std::vector(body.vertices.size(), true), [&](Edge edge) {
       const int64_t argument = body.source_of(edge).vertex;
-      return argument < std::min(body.argument_count, std::ssize(call.inputs)) ? node_name(call.inputs[argument]) : "";
+      return argument < std::min<int64_t>(body.argument_count, std::ssize(call.inputs))
+                 ? node_name(call.inputs[argument])
+                 : "";
     });
   }
 }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <climits>
 #include <cstdlib>
 #include <memory>
 
+#undef ARG_MAX  // a limit on macOS, and an op of TFLite's
 #include "proto/tflite_generated.h"
 #include "support/error.h"
 #include "support/file.h"

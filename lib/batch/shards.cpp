@@ -22,7 +22,7 @@ std::vector<Job> shard_of(const std::vector<Job>& jobs, std::string_view shard, 
   const auto sizes = map(jobs, [&](const Job& job) { return size_of(folder / job.request.source.model); });
   Ints order = iota(0, std::ssize(jobs));
   std::ranges::stable_sort(order, std::greater(), [&](int64_t job) { return sizes[job]; });
-  std::vector<std::uint64_t> loads(std::min(parts[1], std::ssize(jobs)));
+  std::vector<std::uint64_t> loads(std::min<int64_t>(parts[1], std::ssize(jobs)));
   std::vector<Job> ours;
   for (const int64_t job : order) {
     const auto lightest = std::ranges::min_element(loads);

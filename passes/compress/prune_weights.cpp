@@ -79,7 +79,7 @@ Constant largest_of_each(const Groups& groups, int64_t count) {
   groups.for_each([&](Ints& offsets) {
     std::ranges::sort(offsets, std::greater(),
                       [&](int64_t offset) { return std::pair(groups.magnitude(offset), offset); });
-    for (int64_t i = 0; i < std::min(count, std::ssize(offsets)); ++i) groups.keep(offsets[i]);
+    for (int64_t i = 0; i < std::min<int64_t>(count, std::ssize(offsets)); ++i) groups.keep(offsets[i]);
   });
   return groups.mask();
 }

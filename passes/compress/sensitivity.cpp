@@ -26,7 +26,8 @@ Calibration::Samples probes_among(const Calibration::Samples& samples, const Pro
   constexpr double affordable = 2e13;
   constexpr double most = 16;
   const double each = work_of(program, sizes_of(program, samples[0])).operations * static_cast<double>(weights);
-  const int64_t count = std::min(static_cast<int64_t>(std::clamp(affordable / each, 1.0, most)), std::ssize(samples));
+  const int64_t count =
+      std::min<int64_t>(static_cast<int64_t>(std::clamp(affordable / each, 1.0, most)), std::ssize(samples));
   return map(iota(0, count), [&](int64_t i) { return samples[i * samples.size() / count]; });
 }
 
