@@ -38,7 +38,8 @@ Parts parts_of_table(const Expr& output, const DetectorHead& head) {
 
 /// The boxes are the first output that can be, and labels are integers or else the last.
 Parts parts_of_several(Exprs outputs, const DetectorHead& head) {
-  const auto boxes = std::ranges::find_if(outputs, [](const Expr& x) { return bool(rows_of(x, 4, false)); });
+  const auto boxes =
+      std::ranges::find_if(outputs, [](const Expr& x) { return static_cast<bool>(rows_of(x, 4, false)); });
   if (boxes == outputs.end() || outputs.size() > 3 || head.layout == "yolov5") return {};
   Parts parts{rows_of(*boxes, 4, head.layout == "yolov8")};
   const bool has_boxes_last = boxes->dim(-1) != 4;
@@ -47,7 +48,8 @@ Parts parts_of_several(Exprs outputs, const DetectorHead& head) {
   const auto column = [](const Expr& x) {
     return unbatched(x, 1).rank() == 1 ? unsqueezed(unbatched(x, 1), {1}) : rows_of(x, 1, false);
   };
-  if (outputs.size() == 2 && !(parts.labels = column(outputs[1]))) return {};
+  if (outputs.size() == 2) parts.labels = column(outputs[1]);
+  if (outputs.size() == 2 && !parts.labels) return {};
   parts.scores =
       parts.labels || head.classes == 1 ? column(outputs[0]) : rows_of(outputs[0], head.classes, has_boxes_last);
   return parts;
@@ -113,7 +115,7 @@ Detections detections_in(const Exprs& outputs, const DetectorHead& head, const L
         "suppression with --output");
   const auto rows = static_cast<int64_t>(count);
   return {padded(with_rows(confidence, rows), {0}, {head.columns - head.classes}), with_rows(coordinates, rows),
-          bool(parts.labels)};
+          static_cast<bool>(parts.labels)};
 }
 
 }  // namespace graphmill

@@ -166,7 +166,7 @@ void prepare_kv_caches(Model& model, const Log& log) {
       remove_outputs(*function, map(cache.fixed, std::mem_fn(&State::output)));
       continue;
     }
-    in_function(model, *function, [&] { check_merged(*function, cache); });
+    in_function(model, *function, std::bind_front(check_merged, std::cref(*function), cache));
     *function = unmerged(*function, cache, cache.length != 1 || !has_prefill);
   }
 }

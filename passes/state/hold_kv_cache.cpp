@@ -44,14 +44,13 @@ CallSizes sizes_for(const Program& program, const KvCache& cache, int64_t capaci
 /// Tells the types what the file left unsaid: all caches are equally long, a mask is as long as the cache after the
 /// call, and that is within the capacity.
 void relate_sizes(Program& program, const KvCache& cache, const CallSizes& call) {
-  const Dim past(call.past);
-  const Dim total = past + call.length;
   substitute_sizes(program, [&](const Symbol& symbol) {
-    if (cache.pasts.contains(symbol.name)) return past;
-    if (cache.totals.contains(symbol.name)) return total;
+    if (cache.pasts.contains(symbol.name)) return Dim(call.past);
+    if (cache.totals.contains(symbol.name)) return Dim(call.past) + call.length;
     return call.length.symbol() && mentions(cache.length, {symbol.name}) ? call.length : Dim(symbol);
   });
   // Bounds hold for single symbols, so the total becomes one for a moment.
+  const Dim total = Dim(call.past) + call.length;
   const Symbol bounded{.name = "?total", .min = 1, .max = call.capacity};
   sweep(program, [&](Op& op) -> Resume {
     refine(program, op);

@@ -40,7 +40,9 @@ bool give_images(Program& program, const Context& context) {
   }
   const Texts names = output_names(program);
   for (const std::string& word : words) {
-    const auto [name, order] = port_and_value(word, context);
+    std::string name;
+    std::string order;
+    std::tie(name, order) = port_and_value(word, context);
     if (is_elsewhere(name, names, context)) continue;
     if (!contains(names, name)) fail_usage("--image-output: {}", unknown_name("output", name, names));
     at("--image-output " + printable(word), [&] { give_image(program, name, order, context); });
