@@ -9,6 +9,7 @@ from pathlib import Path
 
 import ziglang
 
+from sources import ROOT
 from units import BUILD, Command, check_units, compile_commands, compiler
 
 # What libc++'s own build would write into __config_site. With the annotations, what macOS 13 lacks is an error.
@@ -17,6 +18,8 @@ LIBCXX_SETTINGS = """
     HAS_FILESYSTEM HAS_LOCALIZATION HAS_MONOTONIC_CLOCK HAS_RANDOM_DEVICE HAS_TERMINAL HAS_THREADS HAS_UNICODE
     HAS_VENDOR_AVAILABILITY_ANNOTATIONS HAS_WIDE_CHARACTERS
 """.split()  # noqa: SIM905
+# Parsing these is half of the work. It is left to clang-tidy to catch a file that forgets to include one.
+OWN_HEADERS = ["support/hash_map.h", "ops/algebra.h", "ops/define.h", "convert/registry.h"]
 
 
 def target_flags() -> Command:
@@ -35,4 +38,6 @@ def compiles_for_macos(files: list[Path]) -> bool:
         ending = ["-include-pch", f"{BUILD}/macOS.pch", "-O0", "-Werror", "-o", os.devnull]
         return [*compile_commands()[unit], *flags, *ending]
 
-    return check_units("macOS", files, command, flags, [])
+    return check_units(
+        "macOS", files, command, [*flags, f"-I{ROOT}/lib", *(f"-include{name}" for name in OWN_HEADERS)], []
+    )

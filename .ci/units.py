@@ -13,6 +13,7 @@ from pathlib import Path
 from sources import ROOT, closure
 
 BUILD = ROOT / "build-lint"
+# Only outside headers, so that a file that forgets to include one of ours is still caught.
 COMMON_HEADERS = """
     algorithm array chrono cmath filesystem functional map memory mutex numeric optional ranges set span string
     unordered_map unordered_set variant vector fmt/format.h fmt/ranges.h
@@ -34,7 +35,6 @@ def compiler() -> Path:
 
 
 def precompile(header: Path, flags: Command) -> None:
-    """Only outside headers, so that a file that forgets to include one of ours is still caught."""
     header.write_text("".join(f"#include <{name}>\n" for name in COMMON_HEADERS))
     flags = [*flags, "-std=c++20", "-DFMT_SHARED", "-fpch-instantiate-templates", "-xc++-header"]
     subprocess.run([compiler(), "-c", *flags, header, "-o", header.with_suffix(".pch")], check=True)
