@@ -1,3 +1,6 @@
+# Link libpthread as a library. The flag -pthread would reach only some targets, and not the precompiled headers.
+set(THREADS_HAVE_PTHREAD_ARG FALSE)
+
 find_package(absl REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(flatbuffers REQUIRED)
