@@ -1,6 +1,6 @@
 """Compiles for arm64 macOS, with the system's and libc++'s headers that Zig ships and the libraries' from this machine.
 
-Nothing is linked, since the libraries themselves are built for this machine.
+It stops at LLVM's bitcode. Nothing is linked, since the libraries themselves are built for this machine.
 """
 
 import os
@@ -35,7 +35,7 @@ def compiles_for_macos(files: list[Path]) -> bool:
     flags = target_flags()
 
     def command(unit: Path) -> Command:
-        ending = ["-include-pch", f"{BUILD}/macOS.pch", "-O0", "-Werror", "-o", os.devnull]
+        ending = ["-include-pch", f"{BUILD}/macOS.pch", "-O0", "-emit-llvm", "-Werror", "-o", os.devnull]
         return [*compile_commands()[unit], *flags, *ending]
 
     return check_units(
