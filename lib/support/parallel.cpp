@@ -6,6 +6,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <exception>
+#include <map>
+#include <mutex>
 
 namespace graphmill {
 
@@ -16,11 +19,21 @@ void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& w
   }
   // Taking turns keeps the threads near each other in the files, which suits read-ahead.
   std::atomic<std::int64_t> next = 0;
-  tbb::this_task_arena::isolate([&] {
-    tbb::parallel_for(0, tbb::this_task_arena::max_concurrency(), [&](int) {
-      for (std::int64_t i = next++; i < count && !tbb::is_current_task_group_canceling(); i = next++) work(i);
-    });
-  });
+  std::mutex mutex;
+  std::map<std::int64_t, std::exception_ptr> errors;
+  const auto take_turns = [&](int) {
+    for (std::int64_t i = next++; i < count; i = next++) {
+      try {
+        work(i);
+      } catch (...) {
+        next = count;
+        const std::scoped_lock lock(mutex);
+        errors[i] = std::current_exception();
+      }
+    }
+  };
+  tbb::this_task_arena::isolate([&] { tbb::parallel_for(0, tbb::this_task_arena::max_concurrency(), take_turns); });
+  if (!errors.empty()) std::rethrow_exception(errors.begin()->second);
 }
 
 void parallel_stretches(std::int64_t count, const std::function<void(std::int64_t, std::int64_t)>& work,

@@ -7,7 +7,8 @@
 
 namespace graphmill {
 
-/// Calls `work` for each of [0, count), on all cores and roughly in order. An exception reaches the caller.
+/// Calls `work` for each of [0, count), on all cores and roughly in order. The caller gets the exception that a
+/// plain loop would have met first.
 void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& work);
 
 /// The same for stretches of [0, count) that are `grain` long: by default, enough of a simple loop to be worth waking

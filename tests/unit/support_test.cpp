@@ -2,8 +2,10 @@
 
 #include <cmath>
 #include <future>
+#include <thread>
 
 #include "support/log.h"
+#include "support/parallel.h"
 #include "support/platform/processes.h"
 #include "support/text.h"
 #include "support/unique_names.h"
@@ -18,6 +20,14 @@ TEST_CASE("text from a model is made safe") {
   for (const char* malformed : {"\xc0\x80", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xe2\x82", "\x80"}) {
     CHECK(utf8_length(malformed) == 0);
   }
+}
+
+TEST_CASE("of several parallel jobs that fail, the first in order is reported") {
+  const auto work = [](int64_t i) {
+    if (i == 3) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    require(i < 3, "job {} failed", i);
+  };
+  CHECK_THROWS_WITH(parallel_for(100, work), "job 3 failed");
 }
 
 TEST_CASE("what would steer a terminal or break XML is spelled byte by byte") {
