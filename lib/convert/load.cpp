@@ -11,6 +11,7 @@
 #include "rewrite/interface.h"
 #include "rewrite/sweep.h"
 #include "rewrite/transposed_twins.h"
+#include "support/parallel.h"
 
 namespace graphmill {
 namespace {
@@ -71,8 +72,8 @@ using FrontendFor = std::function<const Frontend&(const Source&)>;
 Model make_functions(const FrontendFor& frontend, const Source& source, InputShapes& shapes, ImportContext context) {
   context.wants = [](const std::string&) { return true; };
   std::map<Path, Model> files;
-  Model model;
-  for (const FunctionRequest& request : map(source.functions, FunctionRequest::parse)) {
+  const std::vector<FunctionRequest> requests = map(source.functions, FunctionRequest::parse);
+  for (const FunctionRequest& request : requests) {
     Source file = source;
     file.functions.clear();
     if (!request.file.empty()) file = {.model = request.file, .outputs = source.outputs};
@@ -81,12 +82,16 @@ Model make_functions(const FrontendFor& frontend, const Source& source, InputSha
       files[file.model] = in_model(file.model, [&] { return read_functions(frontend(file), file, shapes, context); });
       std::ranges::for_each(files[file.model].functions, derive_transposed_twins);
     }
-    if (std::ranges::count(model.functions, request.name, &Program::name) > 0)
+    if (std::ranges::count(requests, request.name, &FunctionRequest::name) > 1)
       fail_usage("--function: {} is given twice", quote(request.name));
-    model.functions.push_back(specialised(files.at(file.model), request));
   }
   if (!files.contains(source.model))
     fail_usage("--function: none is made of {}; give it a name too, as in --function main", source.model.string());
+  Model model;
+  model.functions.resize(requests.size());
+  parallel_for(std::ssize(requests), [&](int64_t i) {
+    model.functions[i] = specialised(files.at(requests[i].file.empty() ? source.model : requests[i].file), requests[i]);
+  });
   return model;
 }
 

@@ -108,6 +108,15 @@ const Statistics& Constant::statistics() const {
   return source_->statistics_;
 }
 
+std::string Constant::sample() const {
+  const std::scoped_lock lock(source_->sampling_);
+  if (source_->sample_.empty()) {
+    const Tensor few = read(size_ / 3, std::min<int64_t>((size_ + 1) / 2, 16));
+    source_->sample_.assign(reinterpret_cast<const char*>(few.bytes().data()), few.bytes().size());
+  }
+  return source_->sample_;
+}
+
 std::optional<double> Constant::uniform_value() const {
   if (size_ == 0) return std::nullopt;
   const Tensor head = read(0, 1);

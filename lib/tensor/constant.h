@@ -39,6 +39,8 @@ class Constant {
     friend Constant;
     mutable std::once_flag scanned_;
     mutable Statistics statistics_;
+    mutable std::mutex sampling_;
+    mutable std::string sample_;
   };
 
   Constant(const Tensor& tensor);
@@ -64,6 +66,8 @@ class Constant {
 
   /// Scanned once, and kept.
   const Statistics& statistics() const;
+  /// The bytes of a few elements, by which most constants can be told apart. Read once, and kept.
+  std::string sample() const;
   /// The value of every element, if they are all equal. It stops reading at the first that is not.
   std::optional<double> uniform_value() const;
 

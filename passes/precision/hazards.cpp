@@ -18,6 +18,7 @@
 #include "passes/precision/op_kinds.h"
 #include "rewrite/ranges.h"
 #include "support/hash_map.h"
+#include "tensor/deferred.h"
 
 namespace graphmill::precision {
 namespace {
@@ -351,8 +352,9 @@ class Estimator {
     const auto holds_weights = [](const Op* user) { return is_layer(*user) || user->is(ops::gather); };
     if (!scans_weights_ && constant.size() > largest_always_read &&
         std::ranges::all_of(stored.users(), holds_weights)) {
-      const double largest = Magnitudes::of(constant.read(0, glance)).largest;
-      if (!is_unusual(largest)) return {1, 1};
+      const Constant as_stored =
+          deferred::is_transposed_matrix(constant) ? deferred::transposed(constant, {1, 0}) : constant;
+      if (!is_unusual(Magnitudes::of(as_stored.read(0, glance)).largest)) return {1, 1};
     }
     return Magnitudes::of(constant);
   }
