@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
 from ._errors import ModelError, UsageError, VerificationError
 from ._flags import SourceFlags, VerifyFlags, flag_for
@@ -130,5 +131,5 @@ def convert_to_core_ai(job: Job, output: Path) -> Report:
     fields = code.json | facts | {"output": str(output), "verification": verification and verification.json}
     if report := job.flags.get("report"):
         Path(report).write_text(json.dumps(fields, indent=2))
-    text = f"wrote {output} (Core AI, {size / 1e6:.1f} MB)" + (f"\n{verification}" if verification else "")
+    text = f"wrote {output} (Core AI, {tqdm.format_sizeof(size, 'B')})" + (f"\n{verification}" if verification else "")
     return replace(parsed(Report, fields, text), verification=verification)

@@ -7,6 +7,7 @@ run MODEL INPUTS OUTPUTS    for each .npz in one folder, writes one of the same 
 
 import asyncio
 import json
+import os
 import runpy
 import sys
 from pathlib import Path
@@ -87,3 +88,4 @@ if __name__ == "__main__":
         main(sys.argv[1], *map(Path, sys.argv[2:]))
     except Exception as error:
         sys.exit(f"\nerror: {type(error).__name__}: {error}")
+    os._exit(0)  # a thread of Apple's runtime that is still in Python as that shuts down aborts the process

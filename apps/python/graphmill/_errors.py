@@ -24,4 +24,4 @@ class VerificationError(Error):
 
 def error_for(status: int, message: str) -> Error:
     kind = {1: ModelError, 2: UsageError, 3: VerificationError}.get(status)
-    return kind(message) if kind else Error(f"graphmill ended with status {status}\n{message}".strip())
+    return kind(message) if kind else Error(f"the process ended with status {status}\n{message}".strip())
