@@ -19,8 +19,9 @@ if(LINUX)
   endif()
 endif()
 
-# GCC sees dangling pointers in every conditional expression that holds a braced list.
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-dangling-pointer>)
+# GCC sees dangling pointers in every conditional expression that holds a braced list, and a dangling reference in
+# whatever a temporary view, such as a JsonNode, hands out.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-dangling-pointer;-Wno-dangling-reference>")
 
 # Lets ccache reuse a precompiled header.
 add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")

@@ -43,8 +43,8 @@ class Parser {
     ~Nesting() { parser.depth_ = outer; }
     void deepen() {
       constexpr int deepest = 200;
-      require(++parser.depth_ <= deepest, "line {}: the code is nested more than {} deep",
-              parser.line_if(parser.depth_ >= deepest), deepest);
+      const bool is_too_deep = ++parser.depth_ > deepest;
+      require(!is_too_deep, "line {}: the code is nested more than {} deep", parser.line_if(is_too_deep), deepest);
     }
     Parser& parser;
     int outer;
