@@ -5,6 +5,7 @@
 #include "lower/matmul.h"
 #include "lower/resize.h"
 #include "lower/widen.h"
+#include "lower/window.h"
 #include "ops/algebra.h"
 #include "ops/control.h"
 #include "ops/indexing.h"
@@ -44,6 +45,8 @@ Exprs in_wider_type(Rewriter& op, const Target& target) {
 
 Exprs lower_by_kind(Rewriter& op, const Target& target) {
   if (op->is(ops::matmul)) return lowering::separate_transposes(op);
+  if (op->is(ops::conv_transpose)) return lowering::separate_cropping(op);
+  if (op->is(ops::avg_pool) && !op->flag("exclude_padding_from_average")) return lowering::separate_average_padding(op);
   if (op->is(ops::non_zero)) return transposed(legal(non_zero_by_axis.all({op["x"]}), target)[0], {1, 0});
   if (op->is(ops::while_loop)) return legal(lowering::while_as_for(op), target);
   if (op->is(ops::resize)) return lowering::resize_every_axis(op);  // no `axes` before opset 18

@@ -59,6 +59,29 @@ def test_onnxruntime_cannot_skip_a_cast_before_one_to_bool(graphmill, onnx_model
     np.testing.assert_array_equal(onnxruntime_outputs(written, inputs)["y"], expected)
 
 
+@pytest.mark.parametrize("padding", [(1, 0), (0, 2), (1, 1)])
+@pytest.mark.parametrize("ceil_mode", [0, 1])
+def test_onnxruntime_counts_the_padding_of_each_axis(graphmill, onnx_model, padding, ceil_mode):
+    import torch
+
+    attributes = f"kernel_shape=[3,4], strides=[1,3], pads={[*padding] * 2}, ceil_mode={ceil_mode}, count_include_pad=1"
+    model = onnx_model(f"g (float[2,4,3,6] x) => (float[2,4,h,w] y) {{ y = AveragePool<{attributes}>(x) }}", opset=22)
+    expected = torch.nn.functional.avg_pool2d(torch.tensor(X), (3, 4), (1, 3), padding, bool(ceil_mode))
+    assert_close(onnxruntime_outputs(graphmill.convert(model, "out.onnx"), {"x": X}), {"y": expected.numpy()})
+
+
+@pytest.mark.parametrize("padding", [0, 2])
+def test_onnxruntime_takes_an_output_padding_past_the_stride(graphmill, onnx_model, padding):
+    import torch
+
+    attributes = f"strides=[2,2], dilations=[4,4], pads={[padding] * 4}, output_padding=[2,3]"
+    weights = {"k": random_floats(4, 2, 3, 3), "b": random_floats(2)}
+    text = f"g (float[2,4,3,6] x) => (float[2,2,h,w] y) {{ y = ConvTranspose<{attributes}>(x, k, b) }}"
+    written = graphmill.convert(onnx_model(text, **weights), "out.onnx")
+    expected = torch.conv_transpose2d(*map(torch.tensor, (X, *weights.values())), 2, padding, (2, 3), 1, 4)
+    assert_close(onnxruntime_outputs(written, {"x": X}), {"y": expected.numpy()})
+
+
 def test_narrow_integers_wrap_in_a_wider_type(graphmill, onnx_model):
     model = onnx_model("g (int8[3] x) => (int8[3] y) { y = Mul(x, x) }")
     written = graphmill.convert(model, "out.onnx", "--opset", 13)

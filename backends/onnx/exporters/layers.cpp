@@ -111,6 +111,22 @@ NodeSpec pool(const Op& op, std::string type, int64_t opset) {
   return window_node(op, std::move(type)).with("ceil_mode", rounds_up, false);
 }
 
+NodeSpec average_pool(const Op& op, int64_t opset) {
+  const bool counts_padding = !op.flag("exclude_padding_from_average");
+  const ops::Window window = ops::window_of(op);
+  const Shape pads = joined(window.before, window.after);
+  object_unless(!counts_padding || opset < 19 || std::ranges::count(pads, pads[0]) == std::ssize(pads),
+                "onnxruntime mixes up the sides of the padding that it counts");
+  return pool(op, "AveragePool", opset).with("count_include_pad", counts_padding, false);
+}
+
+NodeSpec conv_transpose(const Op& op, int64_t /*opset*/) {
+  const Ints more = op.ints("output_padding");
+  object_unless(more.empty() || std::ranges::equal(more, ops::window_of(op).strides, std::less()),
+                "onnxruntime needs an output padding that is less than the stride");
+  return window_node(op, "ConvTranspose").with("group", op.integer("groups"), 1).with("output_padding", more, Ints());
+}
+
 /// `gamma` or `beta`, or where it is absent one that changes nothing.
 Input parameter(const Op& op, std::string_view name, const Shape& shape) {
   if (op.has(name)) return op.operand(name);
@@ -187,15 +203,9 @@ void add_layer_exporters(ExporterTable& table) {
 
   table.add(ops::conv,
             [](const Op& op, int64_t) { return window_node(op, "Conv").with("group", op.integer("groups"), 1); });
-  table.add(ops::conv_transpose, [](const Op& op, int64_t) {
-    return window_node(op, "ConvTranspose")
-        .with("group", op.integer("groups"), 1)
-        .with("output_padding", op.ints("output_padding"), Ints());
-  });
+  table.add(ops::conv_transpose, conv_transpose);
   table.add(ops::max_pool, [](const Op& op, int64_t opset) { return pool(op, "MaxPool", opset); });
-  table.add(ops::avg_pool, [](const Op& op, int64_t opset) {
-    return pool(op, "AveragePool", opset).with("count_include_pad", !op.flag("exclude_padding_from_average"), false);
-  });
+  table.add(ops::avg_pool, average_pool);
   table.add(ops::lp_pool, [](const Op& op, int64_t opset) {
     object_unless(op.real("p") == std::trunc(op.real("p")), "ONNX takes only a whole p");
     return pool(op, "LpPool", opset).with("p", truncated(op.real("p")), 2);
