@@ -74,9 +74,9 @@ Rule plain_pool(const char* kind) {
   };
 }
 
-/// Paddle's has flat weights, and refuses a larger epsilon.
+/// Paddle's has flat weights, and refuses a vector and a larger epsilon.
 Code plain_layer_norm(RuleContext& op) {
-  return op->axis() == op->rank() - 1 && op->real("epsilon") <= 1e-3 ? layer_norm(op) : "";
+  return op->rank() > 1 && op->axis() == op->rank() - 1 && op->real("epsilon") <= 1e-3 ? layer_norm(op) : "";
 }
 
 Code recurrent(RuleContext& op) {

@@ -164,6 +164,10 @@ class CodePackageTests:
             assert (output.dtype, output.shape) == (expected.dtype, expected.shape), call
             np.testing.assert_allclose(output.astype(float), expected.astype(float), rtol=1e-3, err_msg=call)
 
+    def test_a_vector_is_normalised(self, package, onnx_model):
+        path = onnx_model("g (float[5] x) => (float[5] y) { y = LayerNormalization(x, gain) }", gain=random_floats(5))
+        self.assert_like_onnxruntime(package(path).load(), path, x=random_floats(5, seed=1))
+
     def test_any_name_is_safe(self, package, tmp_path):
         """Each name serves for an input, a size, a node, a value, a weight and a module."""
         names = list(dict.fromkeys(HOSTILE_NAMES + dir(self.module())))
